@@ -1,0 +1,62 @@
+"""Run the demonstration, the checks or the benchmarks, in a virtual environment that this script makes.
+
+python run.py demo | test | benchmark [ARGUMENT ...]
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+DEMO = (
+    "-m truncsurv lf data/quasars.ecsv --survey data/quasars.toml --z-bins 0.4 0.8 1.2 1.7 2.2 "
+    "--output output/demo_lf.ecsv --plot output/demo_lf.png --overwrite"
+)
+# Each task: the extras that it installs, and its steps. Further arguments go to the last step.
+TASKS = {
+    "demo": ("", [DEMO]),
+    "test": ("[test]", ["-m ruff check", "-m ruff format --check", "-m mypy", "-m pytest -q -n 2"]),
+    "benchmark": ("[benchmark]", ["-m benchmarks"]),
+}
+
+
+def python(*arguments):
+    # One BLAS thread: the matrices are small, and tests and benchmarks share the cores.
+    single = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+    if status := subprocess.run([PYTHON, *arguments], cwd=ROOT, env=os.environ | single).returncode:
+        sys.exit(status)
+
+
+def install(extras):
+    """Install the package, unless this pyproject.toml has been installed here already."""
+    stamp = (
+        ENVIRONMENT / hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + f"{extras}{ROOT}".encode()).hexdigest()
+    )
+    if not stamp.exists():
+        if not PYTHON.exists():
+            venv.create(ENVIRONMENT, with_pip=True)
+        python("-m", "pip", "install", "--quiet", "--no-compile", "--editable", f".{extras}")
+        stamp.touch()
+
+
+def main():
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("truncsurv needs Python 3.11 or later.")
+    if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
+        sys.exit(__doc__)
+    extras, steps = TASKS[sys.argv[1]]
+    install(extras)
+    (ROOT / "output").mkdir(exist_ok=True)
+    for step in steps:
+        python(*step.split(), *(sys.argv[2:] if step is steps[-1] else ()))
+    if sys.argv[1] == "demo":
+        print("Wrote output/demo_lf.ecsv and output/demo_lf.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Where a falling, roughly linear step function, such as a rank statistic, crosses a level."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+
+class FallingSteps:
+    """A costly falling function that keeps its values. It is searched out to ``reach`` on each side of ``centre``."""
+
+    def __init__(self, function: Callable[[float], float], centre: float, reach: float) -> None:
+        self._function, self._centre, self._reach = function, centre, reach
+        self._known: dict[float, float] = {}
+
+    def __call__(self, point: float) -> float:
+        if point not in self._known:
+            self._known[point] = self._function(point)
+        return self._known[point]
+
+    def crossing(self, level: float, near: float, step: float, tolerance: float, close_enough: float = 0.0) -> float:
+        """The crossing met first on walking from ``near``; infinite, on the side searched, if there is none.
+
+        The search ends when the crossing is bracketed to ``tolerance``, or the value is within ``close_enough``.
+        """
+        inner = near
+        side = 1.0 if self(inner) > level else -1.0
+
+        def excess(point: float) -> float:
+            return side * (self(point) - level)
+
+        while True:
+            outer = inner + side * step
+            if abs(outer - self._centre) > self._reach or np.isnan(excess(outer)):
+                return side * np.inf
+            if excess(outer) < 0 or (side > 0 and excess(outer) == 0):
+                break
+            inner, step = outer, 2 * step
+        # Illinois false position: the secant's speed while the function looks linear, and no stalling on a step.
+        at_inner, at_outer, moved = excess(inner), excess(outer), 0
+        while abs(outer - inner) > tolerance:
+            share = at_inner / (at_inner - at_outer) if at_inner * at_outer else 0.5
+            point = inner + min(max(share, 0.002), 0.998) * (outer - inner)
+            if point in (inner, outer):
+                break
+            value = excess(point)
+            if abs(value) < close_enough:
+                return point
+            if value > 0 or (side < 0 and value == 0):
+                inner, at_inner, at_outer, moved = point, value, at_outer / (2 if moved > 0 else 1), 1
+            else:
+                outer, at_outer, at_inner, moved = point, value, at_inner / (2 if moved < 0 else 1), -1
+        return (inner + outer) / 2

@@ -1,0 +1,77 @@
+"""The one rule for ties: numbers are equal if they differ by no more than the rounding of a unit conversion."""
+
+import numpy as np
+
+from . import Array
+
+# A round trip through dex at 1e44 moves a number by about 1e-14 of itself.
+RELATIVE = 2.0**-45
+
+
+def slack(values: Array, floor: float = 0.0) -> Array:
+    """How far a number may be from each value and still be tied with it.
+
+    ``floor`` is 1 on a logarithmic axis, where a relative change of the flux is an absolute change of the value.
+    """
+    size = np.abs(values)
+    if floor:
+        size += floor
+    size *= RELATIVE
+    return size
+
+
+def starts_group(ordered: Array, floor: float = 0.0) -> Array:
+    """Whether each of a sorted array of finite values begins a new group of ties."""
+    new = np.ones(ordered.size, dtype=bool)
+    reach = slack(ordered[:-1], floor)
+    reach += ordered[:-1]
+    np.greater(ordered[1:], reach, out=new[1:])
+    return new
+
+
+def tied_ranks(values: Array, floor: float = 0.0) -> tuple[Array, Array]:
+    """The distinct values in order, and the index among them of each finite value."""
+    order = np.argsort(values)
+    ordered = values[order]
+    new = starts_group(ordered, floor)
+    ranks = np.empty(values.size, dtype=np.intp)
+    ranks[order] = np.cumsum(new) - 1
+    return ordered[new], ranks
+
+
+def _search(ordered: Array, points: Array, side: str) -> Array:
+    if points.ndim != 1 or min(points.size, ordered.size) < 2048:
+        return np.searchsorted(ordered, points, side)  # type: ignore[call-overload]
+    # Searching in order stays in the cache, which more than pays for the sort.
+    order = np.argsort(points)
+    found = np.empty(points.size, dtype=np.intp)
+    found[order] = np.searchsorted(ordered, points[order], side)  # type: ignore[call-overload]
+    return found
+
+
+def count_below(ordered: Array, points: Array, floor: float = 0.0) -> Array:
+    """How many sorted values lie below each point and are not tied with it."""
+    return _search(ordered + slack(ordered, floor), points, "left")
+
+
+def count_up_to(ordered: Array, points: Array, floor: float = 0.0) -> Array:
+    """How many sorted values lie below each point or are tied with it."""
+    return _search(ordered - slack(ordered, floor), points, "right")
+
+
+def shortest_decimal(narrow: Array) -> Array:
+    """Widen float32 to the float64 that was typed: 17.77 stays 17.77, where a cast gives 17.7700005."""
+    wide = narrow.astype(np.float64)
+    flat, original = wide.reshape(-1), narrow.reshape(-1)
+    pending = np.flatnonzero(np.isfinite(flat) & (flat != 0))
+    precision = np.finfo(narrow.dtype).precision
+    for digits in range(precision, precision + 3):
+        values = flat[pending]
+        shift = digits - 1 - np.floor(np.log10(np.abs(values)))
+        power = 10.0 ** np.abs(shift)
+        rounded = np.where(shift >= 0, np.rint(values * power) / power, np.rint(values / power) * power)
+        with np.errstate(over="ignore"):
+            same = rounded.astype(narrow.dtype) == original[pending]
+        flat[pending[same]] = rounded[same]
+        pending = pending[~same]
+    return wide

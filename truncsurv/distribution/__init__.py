@@ -1,0 +1,1 @@
+"""Nonparametric estimates of a distribution, one estimator a file."""

@@ -1,0 +1,107 @@
+"""What the estimators share at the door: the ``within=`` range, and the errors that suggest one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .._kernels import Array
+from .._kernels.curve import Conditioned, Curve
+from .._kernels.ties import count_below, count_up_to, slack
+from ..errors import IdentifiabilityError, InputError
+from ..sample.columns import range_on_axis
+from ..sample.rows import DETECTED, Rows
+from ..sample.sample import Sample, as_sample
+from .distribution import Distribution
+
+
+def require_suited(sample: Sample, is_suited: bool, name: str, treats: str) -> None:
+    """Refuse a sample that an estimator cannot treat, and name the one that can."""
+    if is_suited:
+        return
+    rows = sample.rows
+    if rows.product_limit_direction:
+        instead = "kaplan_meier"
+    else:
+        instead = "turnbull" if rows.is_censored else "efron_petrosian"
+    raise InputError(f"{name} treats {treats}, but {sample.name!r} has {'; '.join(sample.describe())}. Use {instead}.")
+
+
+def _keep_above(rows: Rows, edge: float, floor: float) -> tuple[Array, Rows]:
+    """Which rows matter given that X >= edge, and the rows with their windows narrowed to match."""
+    margin = slack(np.array(edge), floor)
+    low, high = rows.low, rows.high
+    inside = np.where(rows.side == DETECTED, high >= edge - margin, high > edge + margin)
+    if (inside & (low < edge - margin) & np.isfinite(high)).any():
+        # A limit straddles the edge. How much of it lies inside is learnt from the objects outside, so they stay.
+        matters = rows.window[1] >= edge - margin
+        if rows.product_limit_direction < 0:
+            beyond = ~inside & matters
+            rows = replace(rows, value=np.where(beyond, edge, rows.value), side=np.where(beyond, -1, rows.side))
+        return matters, rows
+    if rows.window_low is not None:
+        rows = replace(rows, window_low=np.minimum(np.maximum(rows.window_low, edge), rows.value))
+    # A lower limit below the edge fits every conditional curve equally, so it has nothing to add.
+    return low >= edge - margin, rows
+
+
+def _restricted(sample: Sample, low: float, high: float) -> Sample:
+    rows, kept = sample.rows, np.arange(len(sample))
+    for edge in (low, -high):
+        if np.isfinite(edge):
+            keep, rows = _keep_above(rows, edge, sample.axis.floor)
+            rows, kept = rows.take(keep), kept[keep]
+        rows = rows.reflected()
+    return Sample.from_rows(sample.axis, rows, sample.data.take(kept), sample.n_dropped)
+
+
+def _conditioned(curve: Curve, sample: Sample, low: float, high: float) -> Curve:
+    floor, largest = sample.axis.floor, np.finfo(float).max / 2
+    bottom, top = np.clip(curve.low, -largest, largest), np.clip(curve.high, -largest, largest)
+    first, last = int(count_below(bottom, np.array(low), floor)), int(count_up_to(top, np.array(high), floor))
+    edges = np.clip([low, high], -largest, largest)
+    margin = slack(edges, floor)
+    if (first and top[first - 1] > low + margin[0]) or (last < top.size and bottom[last] < high - margin[1]):
+        cell = first - 1 if first and top[first - 1] > low + margin[0] else last
+        raise IdentifiabilityError(
+            f"The data do not say where between {curve.low[cell]:.6g} and {sample.axis.text(curve.high[cell])} the "
+            "mass there lies, and an end of within= falls in that span. Move that end out of it, or leave it open."
+        )
+    if first >= last:
+        raise IdentifiabilityError(f"No detection of {sample.name!r} lies within ({low:.6g}, {high:.6g}). Widen it.")
+    return curve if last - first == top.size else Conditioned(curve, slice(first, last))
+
+
+def estimate(
+    sample: Any, within: Any, fit: Callable[[Sample], Curve], method: str, references: Sequence[str]
+) -> Distribution:
+    """Fit a curve to a sample, conditioned on a range if one is given."""
+    sample = as_sample(sample, "values")
+    if within is None:
+        return Distribution(method, sample, fit(sample), references)
+    low, high = range_on_axis(sample.axis, within, "within")
+    used = _restricted(sample, low, high)
+    if not len(used):
+        raise InputError(f"No row of {sample.name!r} lies within ({low:.6g}, {high:.6g}). Widen the range.")
+    curve = _conditioned(fit(used), used, low, high)
+    note = f"conditional on {low:.6g} <= {sample.name} <= {sample.axis.text(high)}"
+    note += f", which leaves {used.rows.tally()} of {sample.rows.tally()} objects"
+    return Distribution(method, used, curve, references, (note,))
+
+
+def refuse_split(sample: Sample, lasts: Array, firsts: Array, why: str = "") -> NoReturn:
+    """Report that truncation splits a sample in the gaps from ``lasts[k]`` to ``firsts[k]``."""
+    rows, axis = sample.rows, sample.axis
+    part = np.searchsorted(lasts / 2 + firsts / 2, rows.value)
+    sizes = np.bincount(part, rows.counts, lasts.size + 1)
+    best = int(np.argmax(sizes))
+    low = None if best == 0 else float(firsts[best - 1])
+    high = None if best == lasts.size else float(lasts[best])
+    gap = best - 1 if best else 0
+    raise IdentifiabilityError(
+        f"Truncation splits {axis.name!r} at the gap between {lasts[gap]:.6g} and {axis.text(firsts[gap])}"
+        f"{f' (one of {lasts.size} gaps)' if lasts.size > 1 else ''}: "
+        f"{why or 'the risk set runs out there, so the data do not give the share on each side'}. "
+        f"within=({low}, {high}) keeps the most objects, {int(sizes[best])} of {rows.tally()}."
+    )

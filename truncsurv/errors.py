@@ -1,0 +1,70 @@
+"""The exceptions and the warning of the package, and the wording that their messages share."""
+
+import difflib
+import os
+import warnings
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import numpy as np
+
+ROWS_SHOWN = 5
+
+
+class TruncsurvError(Exception):
+    """Base class of every error that the package raises."""
+
+
+class InputError(TruncsurvError, ValueError):
+    """The input is malformed, ambiguous or unsuited to the method."""
+
+
+class IdentifiabilityError(TruncsurvError, ValueError):
+    """The data do not determine the estimate."""
+
+
+class ConvergenceError(TruncsurvError):
+    """An iteration did not reach its optimum."""
+
+
+class TruncsurvWarning(UserWarning):
+    """The result stands, but rests on something that its user should know."""
+
+
+def warn(message: str) -> None:
+    """Issue a `TruncsurvWarning` that points at the first caller outside the package."""
+    import inspect
+
+    package = os.path.dirname(__file__)
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, TruncsurvWarning, stacklevel=level)
+
+
+def refuse_rows(bad: Any, name: str, problem: str, fix: str, cells: Any = None) -> None:
+    """Raise an `InputError` that names the rows where ``bad`` holds, if there are any."""
+    if not np.any(bad):
+        return
+    rows = np.flatnonzero(bad)
+    shown = [f"{row}" if cells is None else f"{row}: {str(cells[row])[:40]!r}" for row in rows[:ROWS_SHOWN]]
+    listed = ", ".join(shown) + (", ..." if rows.size > ROWS_SHOWN else "")
+    raise InputError(
+        f"{rows.size} of {np.size(bad)} rows of {name!r} {problem} "
+        f"(row{'s' if rows.size > 1 else ''} {listed}; the first row is 0). {fix}"
+    )
+
+
+def nearest_names(name: str, names: Iterable[Any]) -> str:
+    """A sentence that offers the names closest to a misspelt one."""
+    known = [str(each) for each in names]
+    close = difflib.get_close_matches(name.lower(), {each.lower() for each in known}, n=3, cutoff=0.5)
+    if close:
+        return f"Did you mean {' or '.join(repr(each) for low in close for each in known if each.lower() == low)}?"
+    return f"The choices are {', '.join(map(repr, known[:30]))}{', ...' if len(known) > 30 else ''}."
+
+
+def require_choice(keyword: str, value: Any, choices: Collection[str]) -> None:
+    """Refuse a keyword whose value is not one of ``choices``."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{keyword}={value!r} is not known. The choices are {', '.join(map(repr, choices))}.")

@@ -1,0 +1,1 @@
+"""Files to Tables, and Tables to files."""

@@ -1,0 +1,136 @@
+"""Numbers as tables print them: with limit signs, errors and note marks."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels import Array
+from .markup import simplified
+
+LIMIT_MARK = "limit_flag"
+"""The key in a column's ``meta`` that names the column which flags its limits."""
+
+BLANKS: tuple[str, ...] = (
+    "",
+    "...",
+    "--",
+    "---",
+    "-",
+    "–",
+    "—",
+    "…",
+    "⋅⋅⋅",
+    "···",
+    ". . .",
+    "\\nodata",
+    "cdots",
+    "sdotsdotsdot",
+)
+BLANKS += ("nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "INDEF")
+SIGNS = {"": 0, "<": -1, ">": 1, "=": 0, "~": 0, ":": 0, "≈": 0}
+SIGNS |= dict.fromkeys(("≤", "<=", "=<", "≲", "⩽", "<~", "~<", "<<", "$<$", "&lt;"), -1)
+SIGNS |= dict.fromkeys(("≥", ">=", "=>", "≳", "⩾", ">~", "~>", ">>", "$>$", "&gt;"), 1)
+PLUS_MINUS = ("±", "+or-", "+/-", "+-", "\\pm")
+MAX_CELL_LENGTH = 120
+
+_UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?"
+_CELL = re.compile(
+    rf"""(?P<sign>{"|".join(map(re.escape, sorted(SIGNS, key=len, reverse=True)))})\s*
+    (?P<open>\()?\s*(?P<value>(?:[-+]\s?)?{_UNSIGNED})\s*
+    (?: (?:{"|".join(map(re.escape, PLUS_MINUS))})\s*(?P<error>{_UNSIGNED})
+      | \^?\+(?P<plus>{_UNSIGNED})\s*[_/]?-(?P<minus>{_UNSIGNED})
+      | _-(?P<minus_first>{_UNSIGNED})\s*\^\+(?P<plus_second>{_UNSIGNED}) )?
+    \s*(?(open)\))
+    (?: \s*[x×*]\s*10\^\(?(?P<power>[-+]?\d+)\)? | (?(open)[eE](?P<exponent>[-+]?\d+)|(?!)) )?
+    (?P<note> (?<!\s)[a-j] | \s*\^[a-zA-Z*†‡](?:,\s?[a-z])* | \s*[(\[][a-z][)\]] | \s*[*†‡:?]+ )?""",
+    re.VERBOSE | re.ASCII,
+)
+_IS_PLAIN = np.zeros(256, dtype=bool)
+_IS_PLAIN[list(b"\x000123456789.+-eE")] = True
+
+
+class Cells(NamedTuple):
+    """A column of text read as numbers. Each optional part is None if no cell has it."""
+
+    values: Array
+    unreadable: Array
+    signs: Array | None
+    errors: Array | None
+    """The error or, where the two differ, the lower one."""
+    upper_errors: Array | None
+    notes: Array | None
+
+
+def _parse_cell(cell: str) -> tuple[float, int, float, float, str] | None:
+    text = simplified(cell) if len(cell) <= MAX_CELL_LENGTH else "?"
+    if text in BLANKS:
+        return np.nan, 0, np.nan, np.nan, ""
+    if text.lower().lstrip("+-") in ("inf", "infinity") and text[1:2] not in "+-":
+        return float(text), 0, np.nan, np.nan, ""
+    match = _CELL.fullmatch(text)
+    if match is None or (match["open"] and not (match["error"] or match["plus"] or match["minus_first"])):
+        return None
+
+    def number(digits: str | None) -> float:
+        mantissa, _, exponent = (digits or "nan").replace(" ", "").lower().replace("d", "e").partition("e")
+        power = int(exponent or 0) + int(match["power"] or match["exponent"] or 0)
+        return np.nan if digits is None else float(f"{mantissa}e{power}")
+
+    lower = match["error"] or match["minus"] or match["minus_first"]
+    note = (match["note"] or "").strip(" ^()[]") or match["sign"] * (match["sign"] in ("~", "≈"))
+    upper = number(match["plus"] or match["plus_second"])
+    return number(match["value"]), SIGNS[match["sign"]], number(lower), upper, note
+
+
+def _plain_numbers(text: Array) -> tuple[Array, Array]:
+    """The cells that are bare numbers, converted in one call, and which those are."""
+    values = np.full(text.size, np.nan)
+    if not text.size or not text.dtype.itemsize:
+        return values, np.zeros(text.size, dtype=bool)
+    codes = np.minimum(np.ascontiguousarray(text).view(np.uint32), 255).astype(np.uint8).reshape(text.size, -1)
+    plain = codes[:, 0] != 0
+    plain[np.flatnonzero(~_IS_PLAIN[codes]) // codes.shape[1]] = False
+    narrow = codes.view(f"S{codes.shape[1]}").reshape(-1)
+    for blank in (b"-", b"--", b"---", b"..."):
+        plain &= narrow != blank
+    try:
+        values[plain] = np.fromiter(map(float, narrow[plain].tolist()), float)
+    except ValueError:
+        plain[:] = False
+    return values, plain
+
+
+def parse_cells(cells: Array) -> Cells:
+    """Read a column of text. The common forms are read as whole arrays, and the rest once for each distinct cell."""
+    text = np.strings.strip(cells)
+    signs = np.strings.startswith(text, ">").astype(np.int8) - np.strings.startswith(text, "<")
+    body = np.strings.lstrip(text, "<> ") if signs.any() else text
+    errors, upper_errors, notes = np.full(text.size, np.nan), None, None
+    done = np.ones(text.size, dtype=bool)
+    sample = " ".join(text[:: max(1, text.size // 1000)].tolist())
+    if separator := next((each for each in PLUS_MINUS if each in sample), None):
+        body, found, tail = np.strings.partition(body, separator)
+        body = np.strings.rstrip(body)
+        errors, has_error = _plain_numbers(np.strings.lstrip(tail))
+        done = (has_error & (errors >= 0)) | (found == "")
+    values, is_number = _plain_numbers(body)
+    done = (done & is_number & ~np.strings.startswith(text, "<>")) | (text == "")
+    unreadable = np.zeros(text.size, dtype=bool)
+    if not done.all():
+        rest = np.flatnonzero(~done)
+        distinct, inverse = np.unique(text[rest], return_inverse=True)
+        parsed = [_parse_cell(cell) for cell in distinct.tolist()]
+        unreadable[rest] = np.array([each is None for each in parsed])[inverse]
+        parts = zip(*(each or (np.nan, 0, np.nan, np.nan, "") for each in parsed), strict=True)
+        values[rest], signs[rest], errors[rest], upper, marks = (np.array(part)[inverse] for part in parts)
+        if not np.isnan(upper).all():
+            upper_errors = errors.copy()
+            upper_errors[rest] = np.where(np.isnan(upper), errors[rest], upper)
+        if (marks != "").any():
+            notes = np.zeros(text.size, dtype=marks.dtype)
+            notes[rest] = marks
+    has_errors = not np.isnan(errors).all()
+    return Cells(
+        values, unreadable, signs if signs.any() else None, errors if has_errors else None, upper_errors, notes
+    )

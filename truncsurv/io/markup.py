@@ -1,0 +1,48 @@
+"""LaTeX as it appears in table cells, to plain text and back. Nothing is evaluated."""
+
+import re
+import unicodedata
+
+_SYMBOLS = {
+    "lt": "<", "le": "<", "leq": "<", "leqslant": "<", "la": "<", "lesssim": "<", "textless": "<", "ll": "<",
+    "gt": ">", "ge": ">", "geq": ">", "geqslant": ">", "ga": ">", "gtrsim": ">", "textgreater": ">", "gg": ">",
+    "pm": "±", "times": "×", "cdot": "×", "sim": "~", "approx": "~", "simeq": "~", "mu": "μ",
+    "nodata": "...", "ldots": "...", "cdots": "...", "dots": "...", "textendash": "--", "textemdash": "--",
+    "odot": "sun", "oplus": "earth", "dagger": "†", "dag": "†", "ddagger": "‡", "ast": "*", "star": "*",
+    "AA": "Angstrom", "circ": "deg", "degr": "deg", "micron": "um", "kms": "km/s", "msun": "Msun", "lsun": "Lsun",
+    "textbackslash": "\ue000", "textasciitilde": "\ue001", "textasciicircum": "^", "textbar": "|",
+}  # fmt: skip
+_SILENT = re.compile(
+    r"\\(?:phantom|hphantom|hspace\*?|label)\{[^{}]*\}|\\(?:rm|bf|it|sc|tt|mathrm|mathbf|mathit|text|textbf|textit|"
+    r"textrm|texttt|textsc|emph|mbox|ensuremath|colhead|phn|phs|phd|left|right|small|footnotesize)(?![A-Za-z])\s*"
+)
+_LITERALS = {"\\": "\ue000", "~": "\ue001", "$": "\ue002", "{": "\ue003", "}": "\ue004"}
+_RESTORE = str.maketrans({stand_in: character for character, stand_in in _LITERALS.items()})
+_SUPERSCRIPTS = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵃᵇᶜᵈᵉᶠᵍʰ]+")
+_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "\n": " "}
+)
+
+
+def from_latex(text: str) -> str:
+    """The plain text of a LaTeX fragment: ``$F_{\\rm 13CO}$`` is ``F_13CO``."""
+    text = re.sub(r"\\(?:tablenotemark|tablefootmark|tnote|textsuperscript|footnotemark)\s*[{\[]", "^{", text)
+    text = re.sub(r"\\([${}])", lambda match: _LITERALS[match[1]], _SILENT.sub("", text))
+    text = re.sub(r"\\[,;:! ]|~", " ", text)
+    text = re.sub(r"\\([A-Za-z]+)", lambda match: _SYMBOLS.get(match[1], match[1]), text)
+    return " ".join(re.sub(r"[${}\\]", "", text).translate(_RESTORE).split())
+
+
+def simplified(text: str) -> str:
+    """One spelling for the many of minus signs, superscripts, spaces and LaTeX."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", _SUPERSCRIPTS.sub(r"^\g<0>", text))
+        text = re.sub("[−–—‐‑]", "-", text).replace("☉", "sun").replace("⊙", "sun").replace("⊕", "earth")
+    return from_latex(text) if re.search(r"[\\${]", text) else text.strip()
+
+
+def to_latex(text: str) -> str:
+    """Text that LaTeX prints as it stands."""
+    return text.translate(_ESCAPES)

@@ -1,0 +1,140 @@
+"""Result tables to files."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import astropy.units as u
+import numpy as np
+from astropy.table import QTable, Table
+
+from ..errors import InputError
+from .files import TABLE_SUFFIXES, staged
+from .markup import to_latex
+
+FORMAT_VERSION = 1
+FITS_SETTINGS = "TSMETA"
+"""The FITS keyword that holds ``meta`` as JSON, since a header keeps neither case nor nesting."""
+FITS_LABELS = "TSUNITS"
+"""The FITS keyword that holds every unit as text, since TUNIT cannot spell dex, AB magnitudes or labels."""
+
+
+def _write_ecsv(table: Table, path: Path) -> None:
+    table.write(path, format="ascii.ecsv")
+
+
+def _write_fits(table: Table, path: Path) -> None:
+    units = {name: str(column.unit) for name, column in table.columns.items() if column.unit is not None}
+    table.meta = {FITS_SETTINGS: json.dumps(dict(table.meta), default=str), FITS_LABELS: json.dumps(units)}
+    for column in table.itercols():
+        if column.dtype.kind == "U":
+            table[column.name] = np.strings.encode(np.ma.filled(column, ""), "utf-8")
+        elif column.unit is not None and not _has_fits_spelling(column.unit):
+            column.unit = None
+    table.write(path, format="fits")
+
+
+def _has_fits_spelling(unit: Any) -> bool:
+    try:
+        return not isinstance(unit, (u.UnrecognizedUnit, u.LogUnit)) and bool(unit.to_string("fits"))
+    except ValueError:
+        return False
+
+
+def _inert(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula."""
+    return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\r]", text) and not re.fullmatch(r"[-+]?[\d.eE+-]*", text) else text
+
+
+def _write_csv(table: Table, path: Path) -> None:
+    for column in table.itercols():
+        if column.dtype.kind == "U":
+            distinct, inverse = np.unique(np.ma.filled(column, ""), return_inverse=True)
+            table[column.name] = np.array([_inert(text) for text in distinct.tolist()], dtype=str)[inverse]
+    table.rename_columns(table.colnames, [_inert(name) for name in table.colnames])
+    table.write(path, format="ascii.csv")
+
+
+def _latex_cell(cell: Any, sign: Any) -> str:
+    if cell is None or cell != cell:
+        return r"\ldots"
+    if isinstance(cell, (str, bool)):
+        return to_latex(str(cell))
+    digits = str(cell) if isinstance(cell, int) else f"{cell:.6g}".replace("inf", r"\infty")
+    digits = re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", digits)
+    return f"${sign if sign in ('<', '>') else ''}{digits}$"
+
+
+def _latex_unit(unit: Any) -> str:
+    if unit is None or isinstance(unit, u.UnrecognizedUnit):
+        return to_latex(str(unit or ""))
+    return unit.to_string("latex_inline")
+
+
+def _write_latex(table: Table, path: Path) -> None:
+    # astropy's writer neither escapes text nor joins a flag to its number.
+    names = [name for name in table.colnames if not (name.startswith("l_") and name[2:] in table.colnames)]
+    head = [[to_latex(name) for name in names]]
+    if any(units := [_latex_unit(table[name].unit) for name in names]):
+        head.append([f"({unit})" if unit else "" for unit in units])
+    flags = {
+        name: table[f"l_{name}"].tolist() if f"l_{name}" in table.colnames else [""] * len(table) for name in names
+    }
+    body = zip(*(map(_latex_cell, table[name].tolist(), flags[name]) for name in names), strict=True)
+    head_lines, body_lines = ([" & ".join(row) + r" \\" for row in rows] for rows in (head, body))
+    lines = [rf"\begin{{tabular}}{{{'r' * len(names)}}}", r"\hline", *head_lines, r"\hline", *body_lines, r"\hline"]
+    path.write_text("\n".join([*lines, r"\end{tabular}", ""]), encoding="utf-8")
+
+
+_WRITERS = {"ecsv": _write_ecsv, "fits": _write_fits, "csv": _write_csv, "latex": _write_latex}
+
+
+def table_format(path: Path, format: str | None = None) -> str | None:
+    """Which of this module's formats a path or a format name means, if any."""
+    name = TABLE_SUFFIXES.get(path.suffix.lower()) if format is None else format.removeprefix("ascii.")
+    return name if name in _WRITERS else None
+
+
+def write(table: Table, path: Any, format: str | None = None, *, overwrite: bool = False) -> None:
+    """Write a table as ECSV, FITS, CSV or LaTeX, whole or not at all.
+
+    ECSV and FITS keep units and ``meta``, and `read` gets them back. In LaTeX each ``l_NAME`` flag joins its
+    number, as in ``$<0.3$``. In CSV, text that a spreadsheet would evaluate gets a leading apostrophe.
+
+    Parameters
+    ----------
+    table : Table
+    path : path-like
+    format : {"ecsv", "fits", "csv", "latex"}, optional
+        By default from the extension: ``.ecsv``, ``.fits``, ``.csv`` or ``.tex``.
+    overwrite : bool
+        Whether to replace an existing file.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ts.write(Table({"flux": [1.5, 2.5] * u.mJy}), f"{folder}/fluxes.fits")
+    ...     ts.read(f"{folder}/fluxes.fits")["flux"].unit
+    Unit("mJy")
+    """
+    path = Path(path)
+    name = table_format(path, format)
+    if name is None:
+        raise InputError(f"Cannot tell how to write {path}. Give it one of the extensions {', '.join(TABLE_SUFFIXES)}.")
+    with staged(path, overwrite) as scratch:
+        plain = Table(table)
+        plain.convert_bytestring_to_unicode()
+        _WRITERS[name](plain, scratch)
+
+
+class ResultTable(QTable):
+    """A QTable whose ``write`` goes through `write` for the formats that it has, and to astropy for the rest."""
+
+    def write(self, path: Any, format: str | None = None, *, overwrite: bool = False, **options: Any) -> None:
+        if isinstance(path, (str, os.PathLike)) and not options and table_format(Path(path), format):
+            write(self, path, format, overwrite=overwrite)
+        else:
+            QTable(self, copy=False).write(path, format=format, overwrite=overwrite, **options)

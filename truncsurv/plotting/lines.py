@@ -1,0 +1,33 @@
+"""Fitted lines over their data."""
+
+from typing import Any
+
+import numpy as np
+
+from .._kernels import Array
+from .axes import MAX_VECTOR_POINTS, draw_points, thinned
+
+DATA_COLOUR = "0.3"
+
+
+def draw_data(ax: Any, x: Array, low: Array, high: Array, x_side: Any = 0, error: Array | None = None) -> None:
+    """Rows that lie between ``low`` and ``high``: dots if those are equal, arrows if one is open, else bars."""
+    side = np.isinf(high).astype(int) - np.isinf(low)
+    y = np.where(side < 0, high, low) / 2 + np.where(side > 0, low, high) / 2
+    draw_points(ax, x, y, x_side, side, color=DATA_COLOUR)
+    reach = np.where(
+        side == 0, (high - low) / 2 if error is None else np.where(low == high, error, (high - low) / 2), 0
+    )
+    bars = np.flatnonzero(reach > 0)
+    if bars.size:
+        bars = bars[thinned(bars.size, MAX_VECTOR_POINTS)]
+        ax.vlines(x[bars], (y - reach)[bars], (y + reach)[bars], color=DATA_COLOUR, linewidth=0.6, alpha=0.6)
+
+
+def draw_line(ax: Any, x: Array, y: Array, band: tuple[Array, Array], scatter: Array | None, **style: Any) -> None:
+    """A line with its shaded confidence band, and dashed lines at the intrinsic scatter."""
+    colour = ax.plot(x, y, **({"zorder": 3} | style))[0].get_color()
+    ax.fill_between(x, *band, color=colour, alpha=0.25, linewidth=0, zorder=2.5)
+    if scatter is not None:
+        for sign in (-1, 1):
+            ax.plot(x, y + sign * scatter, color=colour, linestyle="--", linewidth=0.9, zorder=3)

@@ -1,0 +1,49 @@
+"""The plane of luminosity and redshift, and luminosity functions."""
+
+from typing import Any
+
+import numpy as np
+
+from .._kernels import Array
+from .axes import arrow_marker, draw_points, legend
+
+
+def draw_plane(
+    ax: Any, z: Array, values: Array, limits: list[tuple[Array, Array]], view: Array, is_log: bool, **style: Any
+) -> None:
+    """Objects, and the curves that bound them. ``view`` runs from the faint end of the axis to the bright."""
+    draw_points(ax, z, values, **style)
+    for index, (depth, limit) in enumerate(limits):
+        ax.plot(depth, limit, color="black", linewidth=1, label=None if index else "Survey limits")
+    if is_log:
+        ax.set_yscale("log")
+    ax.set_ylim(*view)
+    legend(ax)
+
+
+def slice_colours(count: int) -> list[Any]:
+    """Colours that run in order with redshift; for one slice, the next of the Axes' own."""
+    import matplotlib
+
+    return [None] if count == 1 else list(matplotlib.colormaps["turbo"](np.linspace(0.04, 0.96, count)))
+
+
+def draw_bins(ax: Any, x: Array, phi: Array, lower: Array, upper: Array, is_whole: Array, **style: Any) -> Any:
+    """Filled symbols for whole bins, open ones for partly covered bins, arrows for limits. Returns the colour."""
+    measured = phi > 0
+    style = {"marker": "o", "markersize": 4.5, "linestyle": "none"} | style
+    colour = style["color"] = ax.plot(x[measured & is_whole], phi[measured & is_whole], **style)[0].get_color()
+    style.pop("label", None)
+    ax.plot(x[measured & ~is_whole], phi[measured & ~is_whole], **(style | {"markerfacecolor": "white"}))
+    ax.vlines(x[measured], lower[measured], upper[measured], color=colour, linewidth=0.9, zorder=1.5)
+    # Of a run of empty bins, only those beside a measured one tell the eye anything.
+    beside = np.convolve(measured, [1, 1, 1], "full")[1:-1] > 0 if measured.any() else ~measured
+    for chosen, y, up in (((phi == 0) & beside, upper, -1), (np.isnan(phi) & (lower > 0), lower, 1)):
+        look = {"marker": arrow_marker(0, up), "markersize": 18, "fillstyle": "none", "linestyle": "none"}
+        ax.plot(x[chosen], y[chosen], color=colour, **look)
+    return colour
+
+
+def label_density(ax: Any, volume: str, step: str) -> None:
+    ax.set_yscale("log")
+    ax.set_ylabel(rf"$\phi$ [{volume}$^{{-3}}$ {step}$^{{-1}}$]")

@@ -1,0 +1,1 @@
+"""What every result shares: summaries, tables, intervals and resampling."""

@@ -1,0 +1,253 @@
+"""Turn whatever users pass (arrays, Quantities, Columns, Series, column names) into plain arrays."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import astropy.units as u
+import numpy as np
+from astropy.table import MaskedColumn
+
+from .._kernels import Array
+from .._kernels.ties import shortest_decimal
+from ..errors import InputError, nearest_names, refuse_rows
+from ..io.cells import BLANKS, SIGNS, parse_cells
+from ..io.units import parse_unit
+from .axis import Axis
+
+YES, NO = ("true", "yes", "1", "1.0", "t", "y"), ("false", "no", "0", "0.0", "f", "n")
+
+
+class Numbers(NamedTuple):
+    """A column as float64, NaN where it is missing, with the limit signs found in its text, if any."""
+
+    values: Array
+    unit: Any
+    signs: Array | None = None
+    is_single_precision: bool = False
+
+
+class Data:
+    """Named columns, kept row for row with a sample."""
+
+    def __init__(self, table: Any, *, copy: bool = False) -> None:
+        self._rows: Array | None = None
+        if table is None:
+            self._columns: dict[Any, Any] = {}
+            return
+        if isinstance(table, Data):
+            self._columns, self._rows = table._columns, table._rows
+            return
+        names = getattr(getattr(table, "dtype", None), "names", None) if isinstance(table, np.ndarray) else None
+        if names is None and not hasattr(table, "keys"):
+            raise InputError(f"data must be a Table, a DataFrame or a dict of columns, not {type(table).__name__}.")
+        self._columns = {name: table[name] for name in names or table.keys()}
+        if copy:
+            # Sorting the user's table in place must not part the covariates from their values.
+            self._columns = {
+                name: getattr(each, "copy", lambda each=each: each)() for name, each in self._columns.items()
+            }
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._columns
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._columns:
+            if not self._columns:
+                raise InputError(f"{name!r} reads as a column name, but there is no table. Pass it as data=.")
+            raise InputError(f"There is no column {name!r}. {nearest_names(name, self._columns)}")
+        column = self._columns[name]
+        if self._rows is None:
+            return column
+        return getattr(column, "iloc", column)[self._rows] if hasattr(column, "dtype") else _array(column)[self._rows]
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return int(np.size(self[next(iter(self._columns))])) if self._columns else 0
+
+    def take(self, rows: Array) -> "Data":
+        subset = Data(self)
+        subset._rows = rows if self._rows is None else self._rows[rows]
+        return subset
+
+    def stacked(self, other: "Data") -> "Data":
+        """The rows of both, in the columns that both have with the same unit and kind of cell."""
+        columns = {}
+        for name in filter(other.__contains__, self._columns):
+            parts = [unmask(data[name]) for data in (self, other)]
+            (first, _, unit), (second, _, other_unit) = parts
+            if (
+                str(unit) == str(other_unit)
+                and first.ndim == second.ndim == 1
+                and (first.dtype.kind == "U") == (second.dtype.kind == "U")
+            ):
+                masked = [np.ma.array(cells, mask=False if mask is None else mask) for cells, mask, _ in parts]
+                columns[name] = MaskedColumn(np.ma.concatenate(masked), unit=unit)
+        return Data(columns)
+
+    def resolve(self, argument: Any, keyword: str) -> tuple[Any, str]:
+        """The column that an argument is or names, and what to call it in messages."""
+        if isinstance(argument, str):
+            return self[argument], argument
+        return argument, column_attribute(argument, "name") or keyword
+
+
+def column_attribute(column: Any, name: str) -> Any:
+    """An attribute of a table column, which a Quantity keeps under ``info``."""
+    if isinstance(column, u.Quantity):
+        return getattr(column.info, name, None) if "info" in column.__dict__ else None
+    value = getattr(column, name, None)
+    return str(value) if name == "name" and value is not None else value
+
+
+def _array(column: Any) -> Any:
+    if isinstance(column, (list, tuple)):
+        if any(isinstance(cell, u.Quantity) for cell in (*column[:1], *column[-1:])):
+            try:
+                return np.stack([u.Quantity(cell, subok=True) for cell in column])
+            except (u.UnitsError, TypeError) as error:
+                raise InputError(f"The list mixes units that cannot be converted: {error}") from error
+        if np.ma.MaskedArray in map(type, column) or type(np.ma.masked) in map(type, column):
+            column = [None if np.ma.is_masked(cell) else cell for cell in column]
+    try:
+        return column if isinstance(column, np.ndarray) else np.asarray(column)
+    except ValueError as error:
+        raise InputError("Expected one number for each row, but the rows differ in shape.") from error
+
+
+def unmask(column: Any) -> tuple[Array, Array | None, Any]:
+    """A column's bare cells (text decoded), its mask or None, and its unit or None."""
+    if type(column) is np.ndarray and column.dtype.kind in "fbiu":
+        return column, None, None
+    mask: Array | None
+    if hasattr(column, "isna"):
+        mask, unit = np.asarray(column.isna()), None
+        cells = column.to_numpy()
+    else:
+        column = _array(column)
+        mask, unit = getattr(column, "mask", None), getattr(column, "unit", None)
+        cells = np.asarray(getattr(column, "unmasked", column))
+    if mask is not None:
+        mask = np.broadcast_to(mask, cells.shape) if np.any(mask) else None
+    if cells.dtype.kind == "S":
+        cells = np.strings.decode(cells, "utf-8", "replace")
+    elif cells.dtype.kind in "OT":
+        cells = cells.astype(object).astype(str)
+        blank = np.isin(cells, ("None", "nan", "<NA>"))
+        mask = blank if mask is None else mask | blank
+    return cells, mask, parse_unit(unit)
+
+
+def numbers(column: Any, name: str) -> Numbers:
+    """Coerce a column to float64. Text is read as in a file, and a cell that is not a number is refused."""
+    cells, mask, unit = unmask(column)
+    if cells.dtype.kind == "U":
+        parsed = parse_cells((cells if mask is None else np.where(mask, "", cells)).reshape(-1))
+        fix = "Correct those cells, or leave them blank."
+        refuse_rows(parsed.unreadable, name, "are not numbers", fix, cells.reshape(-1))
+        return Numbers(parsed.values.reshape(cells.shape), unit, parsed.signs)
+    if cells.dtype.kind not in "fiub":
+        raise InputError(f"{name!r} holds {cells.dtype}, not real numbers.")
+    is_narrow = cells.dtype.kind == "f" and cells.dtype.itemsize < 8
+    values = shortest_decimal(cells) if is_narrow else cells.astype(np.float64)
+    if mask is not None:
+        values[mask] = np.nan
+    return Numbers(values, unit, None, is_narrow)
+
+
+def per_row(values: Array, size: int, name: str) -> Array:
+    """One entry for each row, from a column or a single value."""
+    if values.ndim == 0:
+        return np.broadcast_to(values, (size,))
+    if values.shape != (size,):
+        raise InputError(f"{name!r} has shape {values.shape}, but there are {size} rows. Give one value for each row.")
+    return values
+
+
+def yes_or_no(column: Any, name: str) -> tuple[Array, Array | None]:
+    """A column of booleans, 0 and 1, or words for them; and where it is blank, if anywhere."""
+    cells, blank, _ = unmask(column)
+    if cells.dtype.kind == "b":
+        return cells, blank
+    if cells.dtype.kind == "U":
+        words, inverse = np.unique(cells, return_inverse=True)
+        words = np.strings.lower(np.strings.strip(words))
+        yes, no, empty = (np.isin(words, spellings)[inverse] for spellings in (YES, NO, BLANKS))
+    else:
+        yes, no, empty = cells == 1, cells == 0, cells != cells
+    blank = empty if blank is None else blank | empty
+    fix = "Use true and false, yes and no, or 1 and 0. For other codes pass a comparison, such as table[name] == -1."
+    refuse_rows(~(yes | no | blank), name, "are neither yes nor no", fix, np.atleast_1d(cells))
+    return yes, blank
+
+
+def limit_signs(column: Any, name: str, *, required: bool = True) -> Array | None:
+    """-1 for ``<``, +1 for ``>`` and 0 for a blank. Anything else is refused or, if not required, gives None."""
+    cells, mask, _ = unmask(column)
+    if cells.dtype.kind != "U":
+        mask = (cells != cells) if mask is None else mask | (cells != cells)
+    signs = np.zeros(cells.shape, dtype=np.int8)
+    other = np.ones(cells.shape, dtype=bool) if mask is None else ~mask
+    if cells.dtype.kind == "U":
+        text = np.strings.strip(cells)
+        for flag, sign in (SIGNS | dict.fromkeys(BLANKS, 0)).items():
+            if not other.any():
+                break
+            matches = other & (text == flag)
+            signs[matches] = sign
+            other &= ~matches
+    if other.any() and not required:
+        return None
+    fix = "Say what the codes mean with detected=, upper_limit= or lower_limit=, which take yes-or-no columns."
+    refuse_rows(other, name, "are not limit flags ('<', '>' or blank)", fix, np.atleast_1d(cells))
+    return signs
+
+
+def categories(column: Any, name: str, size: int) -> tuple[list[Any], Array]:
+    """The distinct labels of a column in order, and each row's index among them."""
+    cells, mask, _ = unmask(column)
+    cells = per_row(np.strings.strip(cells) if cells.dtype.kind == "U" else cells, size, name)
+    blank = (cells == "") if cells.dtype.kind == "U" else (cells != cells)
+    refuse_rows(blank if mask is None else blank | mask, name, "are blank", "Label them, or leave those rows out.")
+    if cells.dtype.kind in "biu" and int(cells.max()) - int(cells.min()) < 2**16:
+        offsets = cells.astype(np.intp) - int(cells.min())
+        present = np.bincount(offsets) > 0
+        levels, index = (
+            (np.flatnonzero(present) + int(cells.min())).astype(cells.dtype),
+            (np.cumsum(present) - 1)[offsets],
+        )
+    else:
+        levels, index = np.unique(cells, return_inverse=True)
+    return levels.tolist(), index
+
+
+def on_axis(axis: Axis, points: Any, what: str) -> Array:
+    """Numbers given beside a sample, in its unit."""
+    given = numbers(points, what)
+    return axis.take(given.values, given.unit, what)
+
+
+def ends(pair: Any, keyword: str) -> tuple[Any, Any]:
+    """The two ends of a range."""
+    if (
+        isinstance(pair, (str, Mapping))
+        or not hasattr(pair, "__len__")
+        or getattr(pair, "ndim", 1) == 0
+        or len(pair) != 2
+    ):
+        raise InputError(f"{keyword} takes a pair (low, high), with None for an open end.")
+    return pair[0], pair[1]
+
+
+def range_on_axis(axis: Axis, pair: Any, keyword: str) -> tuple[float, float]:
+    """A range given beside a sample, in its unit and its order, with open ends infinite."""
+    bounds = [-np.inf, np.inf]
+    for index, end in enumerate(ends(pair, keyword)):
+        if end is not None:
+            given = numbers(end, keyword)
+            if given.values.ndim:
+                raise InputError(f"Each end of {keyword} must be a single value.")
+            bounds[index ^ axis.reverses(given.unit)] = float(axis.take(given.values, given.unit, keyword))
+    if not bounds[0] <= bounds[1]:
+        raise InputError(f"{keyword} must run from the lower number to the higher, not {pair!r}.")
+    return bounds[0], bounds[1]
