@@ -1,0 +1,194 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import astropy.units as u
+import mocks
+import numpy as np
+import pytest
+from astropy.table import QTable, Table, vstack
+from mocks import COSMOLOGY, bare
+from numpy.testing import assert_allclose, assert_array_equal
+
+import truncsurv as ts
+
+BINS = np.arange(-23.5, -15.9, 0.5)
+METHODS = [ts.lf.vmax, ts.lf.page_carrera, ts.lf.cminus]
+
+
+def misses(result, model):
+    table = result.to_table()
+    return table, np.abs(
+        np.log10(np.where(bare(table["phi"]) > 0, bare(table["phi"]), np.nan) / mocks.true_phi(model, table))
+    )
+
+
+def test_a_whole_bin_by_hand():
+    catalog = mocks.survey(z_range=(0.01, 0.02)).observe({"z": [0.015] * 4, "flux": [14.0, 14.1, 14.2, 14.3]})
+    volume = np.diff(COSMOLOGY.comoving_volume([0.01, 0.02]).value)[0] * (100 * u.deg**2).to_value(u.sr) / (4 * np.pi)
+    for method in METHODS:
+        table = method(catalog, [-23, -21, -19, -12, -10]).to_table()
+        assert (table["count"].tolist(), table["phi"].unit) == ([0, 4, 0, 0], (u.Mpc**3 * u.mag) ** -1)
+        found = (
+            np.array([bare(table[name])[:2] for name in ("phi", "phi_error", "phi_lower", "phi_upper")]) * 2 * volume
+        )
+        assert_allclose(found, [[0, 4], [1.841, 2], [0, 2.086], [1.841, 7.163]], rtol=3e-4)
+        assert (table["coverage"][1], table["coverage"][3], bool(table["phi"].mask[3])) == (1, 0, True)
+
+
+def test_partly_covered_bins_match_direct_sums():
+    catalog = mocks.catalog(mocks.survey())
+    edges = np.linspace(0.05, 0.1, 20_001)
+    faintest = 17.77 - COSMOLOGY.distmod((edges[1:] + edges[:-1]) / 2).value
+    volume = np.diff(COSMOLOGY.comoving_volume(edges).value) * (100 * u.deg**2).to_value(u.sr) / (4 * np.pi)
+    magnitudes = catalog.luminosity.values.value
+    magnitudes = magnitudes[(catalog.z > 0.05) & (catalog.z <= 0.1) & (magnitudes > -19.5)]
+    visible = np.clip(faintest + 19.5, 0, 1) @ volume
+    table = ts.lf.page_carrera(catalog, [-19.5, -18.5], [0.05, 0.1]).to_table()
+    assert_allclose(
+        [bare(table["phi"])[0], table["coverage"][0]], [magnitudes.size / visible, visible / volume.sum()], rtol=1e-4
+    )
+    expected = np.sum(1 / ((magnitudes[:, None] <= faintest) @ volume)) / (faintest.max() + 19.5)
+    assert_allclose(bare(ts.lf.vmax(catalog, [-19.5, -18.5], [0.05, 0.1]).to_table()["phi"]), expected, rtol=5e-3)
+
+
+def test_slices_are_closed_at_the_top_and_no_object_is_infinite():
+    catalog = mocks.survey(z_range=(0.05, 0.15)).observe({"z": [0.05, 0.1, 0.15], "flux": [17.77, 17, 17]})
+    table = ts.lf.vmax(catalog, [-25, -15], [0.05, 0.1, 0.15]).to_table()
+    assert table["count"].tolist() == [2, 1]
+    assert (bare(table["phi"]) < 1e-4).all()
+
+
+def test_cminus_sees_through_a_wall_where_vmax_does_not():
+    catalog = mocks.catalog(mocks.survey(800), mocks.walled, rng=3)
+    assert len(catalog) > 50_000
+    table, cminus = misses(ts.lf.cminus(catalog, BINS, n_resamples=20), mocks.walled)
+    partial = (table["coverage"] < 1) & (table["count"] > 100)
+    assert partial.sum() >= 9
+    assert cminus[partial].max() < 0.08
+    assert misses(ts.lf.vmax(catalog, BINS), mocks.walled)[1][partial].max() > 0.3
+
+
+def test_cminus_removes_strong_evolution_by_default():
+    catalog = mocks.catalog(mocks.quasar_survey(3000), mocks.EVOLVING, rng=4)
+    arguments = catalog, np.arange(-30, -21.9, 0.25), [0.3, 1.0, 2.5]
+    result = ts.lf.cminus(*arguments, n_resamples=20)
+    table, cminus = misses(result, mocks.EVOLVING)
+    assert_array_equal(table["phi"].mask, (table["determined"] < 0.9) | (table["coverage"] == 0))
+    partial = (table["coverage"] < 1) & (table["count"] > 100) & ~table["phi"].mask
+    assert partial.sum() >= 5
+    assert cminus[partial].max() < 0.08
+    assert misses(ts.lf.vmax(*arguments), mocks.EVOLVING)[1][partial].max() > 0.3
+    limits = (table["determined"] < 0.9) & (table["count"] > 0)
+    assert limits.any()
+    assert (bare(table["phi_lower"]) < mocks.true_phi(mocks.EVOLVING, table))[limits].all()
+    assert abs(result.k - 3.5) < 3 * result.k_error
+
+
+def test_an_unconstrained_k_is_assumed_zero_and_its_effect_given():
+    catalog = mocks.catalog(mocks.survey(20))
+    auto, fixed = ts.lf.cminus(catalog, BINS), ts.lf.cminus(catalog, BINS, evolution=None)
+    assert (auto.k, "k = 0 is assumed" in str(auto)) == (0, True)
+    assert_allclose(bare(auto.to_table()["phi"]), bare(fixed.to_table()["phi"]))
+    ends = [bare(ts.lf.cminus(catalog, BINS, evolution=k).to_table()["phi"])[6] for k in (-0.5, 0.5)]
+    assert_allclose(auto.to_table()["dlogphi_dk"][6], np.log10(ends[1] / ends[0]))
+
+
+def test_dependence_that_no_k_removes_is_refused():
+    catalog = mocks.catalog(mocks.quasar_survey(), mocks.EVOLVING)
+    with pytest.raises(ts.IdentifiabilityError, match="page_carrera or schafer.*law="):
+        ts.lf.cminus(catalog, np.arange(-30, -22), law=lambda z, k: (1 + z) ** (0.1 * np.tanh(k)))
+
+
+def test_errors_follow_the_seed_and_not_the_executor():
+    catalog = mocks.catalog(mocks.survey(20))
+    with ThreadPoolExecutor(2) as executor:
+        tables = [
+            ts.lf.cminus(catalog, BINS, **each).to_table()
+            for each in ({"rng": 1}, {"rng": 1, "executor": executor}, {"rng": 2})
+        ]
+    assert_array_equal(bare(tables[0]["phi_error"]), bare(tables[1]["phi_error"]))
+    assert_array_equal(bare(tables[0]["phi"]), bare(tables[2]["phi"]))
+    assert tables[0]["phi_error"][8] != tables[2]["phi_error"][8]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_janskys_and_ab_magnitudes_give_one_function(method):
+    table = mocks.survey(20, faint_limit=17.77 * u.ABmag).simulate(mocks.SCHECHTER, luminosity_range=(-25, -15), rng=0)
+    edges = ((BINS << u.ABmag).to(u.Jy) * 4 * np.pi * (10 * u.pc) ** 2).to(u.W / u.Hz)
+    per_mag = method(mocks.survey(20, faint_limit=17.77 * u.ABmag).observe(table), BINS).to_table()
+    per_dex = method(mocks.survey(20, faint_limit=(17.77 * u.ABmag).to(u.mJy)).observe(table[::-1]), edges).to_table()
+    assert per_dex["phi"].unit == (u.Mpc**3 * u.dex) ** -1
+    for name in ("phi", "phi_error"):
+        assert_allclose(bare(per_dex[name])[::-1], 2.5 * bare(per_mag[name]), rtol=1e-6)
+
+
+def assert_recovers(catalog, methods=METHODS):
+    for method in methods:
+        table = method(catalog, BINS[2:-4], **({"evolution": None} if method is ts.lf.cminus else {})).to_table()
+        pulls = (bare(table["phi"]) - mocks.true_phi(mocks.SCHECHTER, table)) / bare(table["phi_error"])
+        assert np.abs(pulls).max() < 3.5
+
+
+def test_completeness_as_a_function_a_table_or_a_column():
+    def share(magnitude, z):
+        return np.clip(1 - 0.15 * (magnitude - 13), 0, 1) * (1 - z)
+
+    table = mocks.survey(completeness=share).simulate(mocks.SCHECHTER, luminosity_range=(-25, -15), rng=5)
+    magnitude, z = (each.ravel() for each in np.meshgrid(np.arange(9.0, 19), [0, 0.2]))
+    grid = Table({"m": magnitude, "z": z, "completeness": share(magnitude, z)})
+    by_function, by_table = (mocks.survey(completeness=each).observe(table) for each in (share, grid))
+    assert_allclose(by_table.vmax, by_function.vmax, rtol=1e-6)
+    assert_recovers(by_function)
+    assert_recovers(mocks.survey().observe(table, completeness=share(table["flux"].value, table["z"])))
+    assert abs(ts.lf.v_over_vmax(by_function).z) < 3
+
+
+def test_two_depths_as_two_surveys_or_as_a_column():
+    parts = [(mocks.survey(area, faint_limit=depth * u.mag), depth) for area, depth in ((200, 16.5), (30, 18.5))]
+    tables = [survey.simulate(mocks.SCHECHTER, luminosity_range=(-25, -15), rng=int(depth)) for survey, depth in parts]
+    for table, (_, depth) in zip(tables, parts, strict=True):
+        table["depth"] = depth
+    both = parts[0][0].observe(tables[0]) + parts[1][0].observe(tables[1])
+    by_column = mocks.survey(230, faint_limit="depth").observe(vstack(tables))
+    for catalog in (both, by_column):
+        assert_recovers(catalog)
+        assert abs(ts.lf.v_over_vmax(catalog).z) < 3
+    assert_allclose(by_column.fields[0].area, both.fields[1].area, rtol=0.1)
+
+
+def test_v_over_vmax_by_hand():
+    survey = ts.Survey(area=1 * u.sr, distance_range=(0, 1000) * u.pc, faint_limit=10 * u.mag)
+    stars = survey.observe(QTable({"parallax": [10, 20] * u.mas, "flux": [9, 5] * u.mag}))
+    assert_allclose(stars.luminosity.values.value, [4, 5 - 5 * np.log10(5)])
+    assert_allclose(ts.lf.v_over_vmax(stars).ratios, [10**-0.6, 1e-3], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("bins", "message"),
+    [
+        ([-20], "two or more"),
+        ([-20, -19, -21], "in order"),
+        ([15, 16], "far from"),
+        (np.zeros(200_000), "most allowed"),
+    ],
+)
+def test_bad_bins_are_refused(bins, message):
+    with pytest.raises(ts.InputError, match=message):
+        ts.lf.vmax(mocks.catalog(mocks.survey(5)), bins)
+
+
+@pytest.mark.parametrize(("method", "median"), [("page_carrera", 0.008), ("cminus", 0.01)])
+def test_the_command_reproduces_the_published_sdss_table(real_data, command, tmp_path, method, median):
+    folder = real_data / "sdss"
+    published = Table.read(folder / "published_lf.ecsv")
+    status, _, _ = command(
+        *("lf", folder / "quasars.ecsv", "--survey", folder / "survey.toml", "--z", "z", "--flux", "imag"),
+        *("--completeness", "Cor", "--min-completeness", 1 / 3, "--method", method, "--bins", -30, -22.5, 0.3),
+        *("--z-bins", *np.union1d(published["z_low"], published["z_high"])),
+        *("--output", tmp_path / "lf.ecsv", "--plot", tmp_path / "lf.png"),
+    )
+    assert (status, (tmp_path / "lf.png").read_bytes()[1:4]) == (0, b"PNG")
+    phi = {(row["z_low"], round(row["bin_low"] + 0.15, 2)): row["phi"] for row in Table.read(tmp_path / "lf.ecsv")}
+    filled = published[published["filled"] & (published["z_low"] != 2.6)]
+    offsets = np.abs([np.log10(phi[row["z_low"], row["iMAG"]]) - row["log_phi"] for row in filled])
+    assert np.median(offsets) < median
+    assert offsets.max() < 0.08

@@ -1,0 +1,75 @@
+import subprocess
+import sys
+
+import pytest
+from astropy.table import Table
+from numpy.testing import assert_allclose
+
+import truncsurv as ts
+
+
+@pytest.fixture
+def fluxes(tmp_path):
+    path = tmp_path / "fluxes.csv"
+    path.write_text("S,seen,field,floor\n1,1,a,0\n2,0,a,0\n3,1,a,2\n4,1,b,0\n5,1,b,1\n6,1,b,1\n")
+    return path
+
+
+def test_distribution_prints_and_writes(command, fluxes, tmp_path):
+    status, out, _ = command(
+        "distribution", fluxes, "S", "--unit", "mJy", "--detected", "seen", "-o", tmp_path / "d.ecsv"
+    )
+    assert status == 0
+    assert "mean: 3.33 +/- " in out
+    assert "1 limit: true S < listed value (fainter)" in out
+    assert_allclose(ts.read(tmp_path / "d.ecsv")["cdf"], [2 / 6, 3 / 6, 4 / 6, 5 / 6, 1])
+
+
+def test_groups_and_truncation(command, fluxes, tmp_path):
+    outputs = "--output", tmp_path / "d.ecsv", "--plot", tmp_path / "d.pdf"
+    status, out, _ = command("distribution", fluxes, "S", "--truncation", "floor", "none", "--by", "field", *outputs)
+    assert (status, out.count("Lynden-Bell-Woodroffe")) == (0, 2)
+    assert Table.read(tmp_path / "d.ecsv")["field"].tolist() == list("aaabbb")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["Sx"], "Did you mean 'S'"),
+        (["S", "--detected", "seen"], "Give --unit, or use --upper-limit or --lower-limit"),
+        (["S", "--truncation", "-1e-3", "4"], "rows 4, 5"),
+        (["S", "--plot", "figure.doc"], ".png"),
+        (["S", "--level", "95"], "0.95"),
+        (["S", "--nonsense"], "unrecognized"),
+    ],
+)
+def test_bad_input_is_one_line_and_no_file(command, fluxes, tmp_path, arguments, message):
+    status, out, error = command("distribution", fluxes, *arguments, "--output", tmp_path / "d.ecsv")
+    assert (status, out, error.count("\n")) == (2, "", 1)
+    assert message in error
+    assert list(tmp_path.iterdir()) == [fluxes]
+
+
+def test_nothing_is_overwritten_unasked(command, fluxes, tmp_path):
+    target = tmp_path / "d.csv"
+    target.write_text("mine")
+    status, _, error = command("distribution", fluxes, "S", "--output", target)
+    assert (status, target.read_text(), "--overwrite" in error) == (2, "mine", True)
+    assert command("distribution", fluxes, "S", "--output", target, "--overwrite")[0] == 0
+    assert command("distribution", fluxes, "S", "--output", fluxes, "--overwrite")[0] == 2
+
+
+def test_a_simulated_radio_survey_gives_back_its_function(command, tmp_path):
+    model = "--model", "double-power-law", "--params", "phi_star=8e-6", "l_star=4e24", "alpha=-1.5", "beta=-2.3"
+    mock, survey = tmp_path / "mock.ecsv", ("--survey", "data/radio.toml")
+    assert command("simulate", *survey, *model, "--luminosity-range", "1e21", "1e28", "-o", mock)[0] == 0
+    assert (
+        command("lf", mock, *survey, "--method", "vmax", "--bins", 24.5, 24.7, 0.2, "-o", tmp_path / "lf.ecsv")[0] == 0
+    )
+    row = ts.read(tmp_path / "lf.ecsv")[0]
+    assert abs(row["phi"] - 4e-6) < 3 * row["phi_error"] < 1e-6
+
+
+def test_the_module_runs_as_a_program():
+    done = subprocess.run([sys.executable, "-m", "truncsurv", "--version"], capture_output=True, text=True, check=True)
+    assert done.stdout == f"truncsurv {ts.__version__}\n"

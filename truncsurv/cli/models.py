@@ -1,0 +1,38 @@
+"""The options that name a parametric luminosity function."""
+
+import argparse
+from typing import Any
+
+import truncsurv as ts
+
+from ..errors import InputError, nearest_names
+
+MODELS = {"schechter": "Schechter", "double-schechter": "DoubleSchechter", "double-power-law": "DoublePowerLaw"}
+
+
+def add_model_arguments(parser: Any) -> None:
+    parser.add_argument("--model", choices=MODELS, default="schechter", help="the shape (default schechter)")
+    parser.add_argument(
+        "--params",
+        nargs="+",
+        default=[],
+        metavar="NAME=VALUE",
+        help="phi_star, m_star or l_star, alpha, and so on; k_luminosity and k_density add evolution",
+    )
+
+
+def model_class(options: argparse.Namespace, is_magnitude: bool) -> Any:
+    return getattr(ts.lf, MODELS[options.model] + "Mag" * is_magnitude)
+
+
+def model_parameters(pairs: list[str], names: tuple[str, ...]) -> dict[str, float]:
+    parameters = {}
+    for pair in pairs:
+        name, _, value = pair.partition("=")
+        if name not in names:
+            raise InputError(f"The model has no parameter {name!r}. {nearest_names(name, names)}")
+        try:
+            parameters[name] = float(value)
+        except ValueError:
+            raise InputError(f"Write a parameter as NAME=NUMBER, not {pair!r}.") from None
+    return parameters

@@ -1,0 +1,71 @@
+"""The options that say how to read a file and a column of it, which mirror the keywords of a Sample."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import truncsurv as ts
+
+from ..errors import InputError
+
+COLUMN_KEYWORDS = {
+    "detected": "yes-or-no column: no means fainter than the listed value",
+    "upper_limit": "yes-or-no column: yes means below the listed value",
+    "lower_limit": "yes-or-no column: yes means above the listed value",
+    "limit_flag": "column of < and > (by default l_COLUMN, if there is one)",
+    "limit_value": "column or number that holds the limits",
+    "faint_limit": "column or number: objects fainter than this would be absent",
+    "bright_limit": "column or number: objects brighter than this would be absent",
+    "error": "column or number: one-sigma errors",
+}
+
+
+def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="a catalogue, in any format that truncsurv reads")
+    group = parser.add_argument_group("reading")
+    group.add_argument("--format", help="the file's format, if it is not recognised")
+    group.add_argument("--missing", choices=("raise", "drop"), default="raise", help="what to do with blank values")
+    group.add_argument("--missing-values", type=float, nargs="*", metavar="X", help="numbers that mean no value")
+
+
+def add_sample_arguments(parser: argparse.ArgumentParser, prefix: str = "", title: str = "limits and units") -> None:
+    """Options for one column. Those with a ``prefix`` describe a second one, and leave the rows' weights alone."""
+    group = parser.add_argument_group(title)
+    group.add_argument(f"--{prefix}unit", metavar="UNIT", help="the unit, if the file gives none")
+    for keyword, meaning in COLUMN_KEYWORDS.items():
+        group.add_argument(f"--{prefix}{keyword.replace('_', '-')}", metavar="COL", help=meaning)
+    group.add_argument(f"--{prefix}truncation", nargs=2, metavar=("LOW", "HIGH"), help="columns, numbers or none")
+    group.add_argument(f"--{prefix}snr", type=float, metavar="N", help="values below N errors become upper limits")
+    group.add_argument(f"--{prefix}to", metavar="UNIT", help="convert to this unit")
+    group.add_argument(f"--{prefix}log10", action="store_true", help="take the logarithm")
+    if not prefix:
+        group.add_argument("--weights", metavar="COL", help="sampling weights")
+        group.add_argument("--counts", metavar="COL", help="how many objects each row stands for")
+
+
+def column_or_value(text: str | None, table: Any) -> Any:
+    """A column's name as it is, ``none`` as None, and anything else as a number or a Quantity if it reads as one."""
+    from ..io.units import quantity_from_text
+
+    if text is None or text in table.colnames:
+        return text
+    if text.lower() == "none":
+        return None
+    return float(text) if text.lower().lstrip("+-") == "inf" else quantity_from_text(text)
+
+
+def read_sample(options: argparse.Namespace, table: Any, column: str, prefix: str = "") -> "ts.Sample":
+    given = {name.removeprefix(prefix): value for name, value in vars(options).items() if name.startswith(prefix)}
+    keywords = {name: column_or_value(given[name], table) for name in COLUMN_KEYWORDS if given[name] is not None}
+    keywords |= {name: given.get(name) for name in ("unit", "weights", "counts")}
+    keywords |= {"data": table, "missing": options.missing, "missing_values": options.missing_values}
+    if given["truncation"] is not None:
+        keywords["truncation"] = tuple(column_or_value(end, table) for end in given["truncation"])
+    if given["snr"] is None:
+        sample = ts.Sample(column, **keywords)
+    elif "error" not in keywords or any(name in keywords for name in list(COLUMN_KEYWORDS)[:5]):
+        raise InputError("--snr needs --error, and takes the place of the other options about limits.")
+    else:
+        sample = ts.Sample.from_snr(column, threshold=given["snr"], **keywords)
+    sample = sample if given["to"] is None else sample.to(given["to"])
+    return sample.log10() if given["log10"] else sample

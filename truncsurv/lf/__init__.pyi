@@ -1,0 +1,11 @@
+from ._cminus import cminus as cminus
+from ._page_carrera import page_carrera as page_carrera
+from ._v_over_vmax import v_over_vmax as v_over_vmax
+from ._vmax import vmax as vmax
+from .binned import BinnedLuminosityFunction as BinnedLuminosityFunction
+from .models import DoublePowerLaw as DoublePowerLaw
+from .models import DoublePowerLawMag as DoublePowerLawMag
+from .models import DoubleSchechter as DoubleSchechter
+from .models import DoubleSchechterMag as DoubleSchechterMag
+from .models import Schechter as Schechter
+from .models import SchechterMag as SchechterMag

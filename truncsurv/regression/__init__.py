@@ -1,0 +1,1 @@
+"""Regression under censoring, truncation and selection, one estimator a file."""

@@ -1,0 +1,134 @@
+"""Covariates to a standardised design matrix, and its coefficients back to named, physical ones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._kernels import Array
+from .._kernels.ties import RELATIVE
+from ..errors import InputError, refuse_rows
+from ..io.cells import parse_cells
+from ..sample.axis import Axis
+from ..sample.columns import Data, categories, numbers, unmask
+from ..sample.sample import Sample, exact_column
+
+MAX_TERMS = 500
+RESERVED = ("intercept", "sigma", "rho")
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """A numerical covariate or, if it has ``levels``, a category whose first level is the baseline."""
+
+    axis: Axis
+    levels: tuple[str, ...] | None = None
+
+    @property
+    def terms(self) -> list[str]:
+        return [self.axis.name] if self.levels is None else [f"{self.axis.name}[{level}]" for level in self.levels[1:]]
+
+    def evaluate(self, data: Data) -> Array:
+        """The terms at new rows."""
+        name = self.axis.name
+        if self.levels is None:
+            found = numbers(data[name], name)
+            if found.signs is not None:
+                refuse_rows(found.signs != 0, name, "are limits", "Predictions need exact covariates.")
+            return np.atleast_1d(self.axis.take(found.values, found.unit, name))[None]
+        text = np.atleast_1d(np.strings.strip(unmask(data[name])[0].astype(str)))
+        fix = f"The fit knows {', '.join(map(repr, self.levels))}."
+        refuse_rows(~np.isin(text, self.levels), name, "are not levels that were fitted", fix, text)
+        return np.array([text == level for level in self.levels[1:]], dtype=float)
+
+
+def _read_covariate(name: str, argument: Any, data: Data, size: int) -> tuple[Covariate, list[Array]]:
+    column = None if isinstance(argument, Sample) else data.resolve(argument, name)[0]
+    is_categorical = getattr(getattr(column, "dtype", None), "name", "") == "category"
+    cells = np.zeros(0) if column is None else unmask(column)[0]
+    if cells.shape == (size,) and (cells.dtype.kind == "U" or is_categorical):
+        found, index = categories(column, name, size)
+        levels = np.array(found, dtype=str)
+        parsed = parse_cells(levels)
+        # Numbers with a stray word or a limit among them are a damaged measurement, not a category.
+        is_damaged = parsed.unreadable[index].mean() < 0.5 and (parsed.unreadable.any() or parsed.signs is not None)
+        if is_categorical or not (is_damaged or parsed.errors is not None):
+            if not 1 < levels.size <= min(MAX_TERMS, size - 1):
+                raise InputError(f"{name!r} is text with {levels.size} distinct values, so it cannot be a category.")
+            dummies = [(index == level).astype(float) for level in range(1, levels.size)]
+            return Covariate(Axis(name), tuple(levels.tolist())), dummies
+    values, axis = exact_column(argument, name, data, size)
+    return Covariate(Axis(name, axis.unit, axis.is_bare_log)), [values]
+
+
+class Design:
+    """An intercept and covariates, each centred and scaled. ``matrix`` has a row for each term."""
+
+    def __init__(self, covariates: Any, data: Data, size: int) -> None:
+        if isinstance(covariates, str):
+            covariates = [covariates]
+        if not isinstance(covariates, Mapping):
+            if not isinstance(covariates, (list, tuple)) or not all(isinstance(name, str) for name in covariates):
+                raise InputError('Give covariates as a list of column names, or as a dict such as {"x": array}.')
+            if len(set(covariates)) < len(covariates):
+                raise InputError(f"A covariate is listed twice in {covariates}. Keep one.")
+            covariates = {name: name for name in covariates}
+        if clash := [name for name in covariates if name in RESERVED]:
+            raise InputError(
+                f"{clash[0]!r} is the name of a fitted parameter. Rename the covariate by passing a dict, such as "
+                f"{{'{clash[0]}_x': '{clash[0]}'}}."
+            )
+        read = [_read_covariate(name, argument, data, size) for name, argument in covariates.items()]
+        self.covariates = [covariate for covariate, _ in read]
+        self.names = ["intercept", *(term for covariate in self.covariates for term in covariate.terms)]
+        if len(self.names) > MAX_TERMS:
+            raise InputError(f"The model has {len(self.names)} terms, and the most allowed is {MAX_TERMS}.")
+        self.units = [None, *(covariate.axis.step_unit for covariate in self.covariates for _ in covariate.terms)]
+        self.matrix = np.empty((len(self.names), size))
+        self.matrix[0] = 1.0
+        self.centres, self.scales = np.zeros(len(self.names)), np.ones(len(self.names))
+        for term, values in enumerate((values for _, columns in read for values in columns), start=1):
+            self.centres[term] = centre = values.mean()
+            row = np.subtract(values, centre, out=self.matrix[term])
+            self.scales[term] = scale = np.sqrt(row @ row / size)
+            if not scale > RELATIVE * abs(centre):
+                raise InputError(f"{self.names[term]!r} is constant, and so collinear with the intercept. Drop it.")
+            row /= scale
+
+    def involved(self, direction: Array) -> str:
+        """The covariates that take part in a combination of terms."""
+        weight = np.abs(direction[1:])
+        names = [
+            repr(name)
+            for name, share in zip(self.names[1:], weight, strict=True)
+            if share > 1e-4 * np.abs(direction).max()
+        ]
+        return " and ".join(names) or "the intercept"
+
+    def require_independent(self, rows: Any = slice(None)) -> None:
+        """Refuse covariates that are collinear on the given rows."""
+        matrix = self.matrix[:, rows]
+        if matrix.shape[1] < matrix.shape[0]:
+            return  # the estimator reports too few rows, which is the real cause
+        eigenvalues, vectors = np.linalg.eigh(matrix @ matrix.T)
+        if eigenvalues[0] < 1e-12 * eigenvalues[-1]:
+            raise InputError(f"The covariates {self.involved(vectors[:, 0])} are collinear. Drop one of them.")
+
+    def at(self, data: Any) -> Array:
+        """The standardised matrix at new rows, or at the fitted ones if ``data`` is None."""
+        if data is None:
+            return self.matrix
+        table = data.data if isinstance(data, Sample) else Data(data)
+        rows = [row for covariate in self.covariates for row in covariate.evaluate(table)]
+        if not rows:
+            return np.ones((1, table.size or 1))
+        if len({row.size for row in rows} - {1}) > 1:
+            raise InputError("The covariates given for the prediction differ in length.")
+        return (np.array(np.broadcast_arrays(1.0, *rows)) - self.centres[:, None]) / self.scales[:, None]
+
+    def to_physical(self) -> Array:
+        """The matrix that takes coefficients of the standardised terms to coefficients of the covariates."""
+        transform = np.diag(1 / self.scales)
+        transform[0, 1:] = -self.centres[1:] / self.scales[1:]
+        return transform

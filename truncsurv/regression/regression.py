@@ -1,0 +1,194 @@
+"""What the results of all regressions share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from astropy.table import QTable
+
+from .._kernels import Array
+from .._kernels.ties import RELATIVE
+from ..errors import IdentifiabilityError, InputError, nearest_names, require_choice
+from ..plotting import axes, lines
+from ..results.estimate import plus_minus, with_unit
+from ..results.result import ONE_SIGMA, Interval, ReadOnly, Result, frozen, sigmas
+from ..sample.axis import unit_ratio
+from ..sample.rows import BETWEEN
+from ..sample.sample import Sample
+from .design import Design
+
+
+@dataclass(frozen=True)
+class Standard:
+    """The shift and scale that put a sample's values near zero and one."""
+
+    centre: float
+    scale: float
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Standard":
+        rows = sample.rows
+        values = rows.value if rows.top is None else np.append(rows.value, rows.top[rows.side == BETWEEN])
+        centre = float(values.mean())
+        offsets = values - centre
+        scale = float(np.sqrt(offsets @ offsets / offsets.size))
+        if not scale > RELATIVE * abs(centre):
+            raise IdentifiabilityError(
+                f"Every listed value of {sample.name!r} is the same, so there is nothing to fit."
+            )
+        return cls(centre, scale)
+
+    def __call__(self, values: Array) -> Array:
+        standardised = values - self.centre
+        standardised /= self.scale
+        return standardised
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Regression(Result):
+    """A fitted linear model.
+
+    Attributes
+    ----------
+    params, errors : mapping
+        Each parameter and its one-sigma error, by name: ``"intercept"``, each covariate, and ``"sigma"`` where the
+        model has a scale. Slopes carry units, in plain dex or mag where the sample is logarithmic.
+    covariance : ndarray
+        The covariance of ``params``, in their order and their units.
+    """
+
+    method: str
+    sample: Sample
+    _design: Design
+    _standard: Standard
+    _solution: Array
+    """The coefficients of the standardised problem, followed by any other parameters."""
+    references: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+    def _solution_covariance(self) -> Array:
+        raise NotImplementedError
+
+    def _others(self) -> dict[str, tuple[float, Any, Array]]:
+        """Each parameter beyond the coefficients: its value, its unit, and its gradient in the solution."""
+        return {}
+
+    @cached_property
+    def _parameters(self) -> dict[str, tuple[float, Any, Array]]:
+        design, axis = self._design, self.sample.axis
+        gradients = np.zeros((len(design.names), self._solution.size))
+        gradients[:, : len(design.names)] = design.to_physical() * self._standard.scale
+        values = gradients @ np.nan_to_num(self._solution)
+        values[0] += self._standard.centre
+        units = [axis.unit, *(unit_ratio(axis.step_unit, unit) for unit in design.units[1:])]
+        return (
+            dict(zip(design.names, zip(values.tolist(), units, gradients, strict=True), strict=True)) | self._others()
+        )
+
+    @cached_property
+    def params(self) -> Mapping[str, Any]:
+        return ReadOnly({name: with_unit(value, unit) for name, (value, unit, _) in self._parameters.items()})
+
+    @cached_property
+    def covariance(self) -> Array:
+        gradients = np.array([gradient for _, _, gradient in self._parameters.values()])
+        return frozen(gradients @ self._solution_covariance() @ gradients.T)
+
+    @cached_property
+    def _errors(self) -> dict[str, float]:
+        return dict(zip(self._parameters, np.sqrt(np.diag(self.covariance)).tolist(), strict=True))
+
+    @cached_property
+    def errors(self) -> Mapping[str, Any]:
+        units = {name: unit for name, (_, unit, _) in self._parameters.items()} | {
+            "intercept": self.sample.axis.step_unit
+        }
+        return ReadOnly({name: with_unit(error, units[name]) for name, error in self._errors.items()})
+
+    def _bounds(self, name: str, level: float) -> tuple[float, float]:
+        value, reach = self._parameters[name][0], sigmas(level) * self._errors[name]
+        if name == "sigma":
+            return value * np.exp(-reach / value), value * np.exp(reach / value)
+        return value - reach, value + reach
+
+    def interval(self, name: str, level: float = ONE_SIGMA) -> Interval:
+        """The confidence interval of one parameter."""
+        if name not in self._parameters:
+            raise InputError(f"There is no parameter {name!r}. {nearest_names(name, self._parameters)}")
+        sigmas(level)
+        lower, upper = (with_unit(end, self._parameters[name][1]) for end in self._bounds(name, level))
+        return Interval(lower, upper, level)
+
+    def _latent(self, matrix: Array) -> Array:
+        return self._standard.centre + self._standard.scale * (self._solution[: matrix.shape[0]] @ matrix)
+
+    def predict(self, data: Any = None, kind: str = "latent") -> Any:
+        """The fitted line at the rows of ``data`` (a Table, DataFrame or dict), or at the sample's own."""
+        require_choice("kind", kind, ("latent",))
+        return self.sample.axis.quantity(self._latent(self._design.at(data)))
+
+    def _settings(self) -> dict[str, Any]:
+        return {}
+
+    def to_table(self, level: float = ONE_SIGMA) -> QTable:
+        """One row for each parameter. Their units differ, so they are in a column of text."""
+        names = list(self._parameters)
+        lower, upper = np.array([self._bounds(name, level) for name in names]).T
+        columns = {"parameter": names, "value": [self._parameters[name][0] for name in names]}
+        columns |= {"error": list(self._errors.values()), "lower": lower, "upper": upper}
+        columns["unit"] = [str(self._parameters[name][1] or "") for name in names]
+        return self._table(columns, variable=self.sample.name, level=level, **self._settings(), notes=self._notes())
+
+    def _printed(self) -> dict[str, list[Any]]:
+        entries = self._parameters.items()
+        columns: dict[str, list[Any]] = {"parameter": list(self._parameters)}
+        columns["value"] = [plus_minus(value, self._errors[name]) for name, (value, _, _) in entries]
+        units = [str(unit or "") for _, (_, unit, _) in entries]
+        return columns | ({"unit": units} if any(units) else {})
+
+    def _notes(self) -> list[str]:
+        return [f"{self.sample.name}: {'; '.join(self.sample.describe())}", *self.notes]
+
+    def _scatter(self, matrix: Array) -> Array | None:
+        """The half-width of the intrinsic scatter to draw about the line, if the model has one."""
+        return None
+
+    def _line_band(self, matrix: Array, level: float) -> tuple[Array, Array]:
+        count = matrix.shape[0]
+        variance = np.einsum("in,ij,jn->n", matrix, self._solution_covariance()[:count, :count], matrix)
+        reach = sigmas(level) * self._standard.scale * np.sqrt(variance)
+        return self._latent(matrix) - reach, self._latent(matrix) + reach
+
+    def _covariate_sides(self) -> Any:
+        return 0
+
+    def plot(self, ax: Any = None, *, covariate: str | None = None, level: float = ONE_SIGMA, **style: Any) -> Any:
+        """Draw the data with limit arrows, and the line with its confidence band. Returns the Axes.
+
+        The horizontal axis is ``covariate``, by default the first. Other covariates are held at their means, and
+        their fitted effect is taken out of the points. ``style`` goes to the line.
+        """
+        design, axis, rows = self._design, self.sample.axis, self.sample.rows
+        if len(design.names) == 1:
+            raise InputError("A fit with no covariates has no line to draw.")
+        name = design.names[1] if covariate is None else covariate
+        require_choice("covariate", name, design.names[1:])
+        term, ax = design.names.index(name), axes.axes(ax)
+        across = next(each.axis for each in design.covariates if name in each.terms)
+        axes.label_axis(ax.xaxis, name, across.unit, across.is_magnitude)
+        adjusted = ", other covariates at their means" if len(design.names) > 2 else ""
+        axes.label_axis(ax.yaxis, axis.name + adjusted, axis.unit, axis.is_magnitude)
+        alone = np.zeros_like(design.matrix)
+        alone[[0, term]] = design.matrix[[0, term]]
+        shift = self._latent(alone) - self._latent(design.matrix)
+        x = design.matrix[term] * design.scales[term] + design.centres[term]
+        lines.draw_data(ax, x, rows.low + shift, rows.high + shift, self._covariate_sides(), rows.error)
+        grid = np.zeros((len(design.names), 100))
+        grid[0], grid[term] = 1.0, np.linspace(design.matrix[term].min(), design.matrix[term].max(), 100)
+        line = np.linspace(x.min(), x.max(), 100), self._latent(grid)
+        style["label"] = axes.literal(style.get("label", self.method))
+        lines.draw_line(ax, *line, self._line_band(grid, level), self._scatter(grid), **style)
+        axes.legend(ax)
+        return ax

@@ -1,0 +1,1 @@
+"""Surveys, their volumes, and the catalogues that they observe."""

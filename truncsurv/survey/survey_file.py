@@ -1,0 +1,89 @@
+"""A survey's TOML form."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, nearest_names
+from ..io.reader import read
+
+MAX_BYTES = 1_000_000
+NUMBER = (int, float)
+LIMIT = ((str, list), 'text such as "19.1 mag", a column\'s name, or a list of { up_to_z = ..., limit = ... }')
+KEYS = {
+    "area": ((str,), 'text with a unit, such as "1622 deg2"'),
+    "z_range": ((list,), "two numbers, such as [0.3, 5.0]"),
+    "distance_range": ((list,), 'two distances, such as ["40 pc", "50 pc"]'),
+    "cosmology": ((str, dict), 'a name such as "Planck18", or { H0 = 70, Om0 = 0.3 }'),
+    "faint_limit": LIMIT,
+    "bright_limit": LIMIT,
+    "k_correction": ((*NUMBER, str), "0, or the name of a file with the columns z and K"),
+    "spectral_index": (NUMBER, "a number"),
+    "completeness": ((*NUMBER, str), "a fraction, or the name of a file with the columns flux, z and completeness"),
+    "luminosity_range": ((list,), 'two ends, such as ["-31 mag", "-23 mag"]'),
+}
+
+
+def _require_keys(table: Any, allowed: Any, required: tuple[str, ...], where: str) -> None:
+    if not isinstance(table, dict):
+        raise InputError(f"{where} must be a table with the keys {', '.join(allowed)}, not {table!r}.")
+    for key in table:
+        if key not in allowed:
+            raise InputError(f"{where} has an unknown key {key!r}. {nearest_names(key, allowed)}")
+    for key in required:
+        if key not in table:
+            raise InputError(f"{where} lacks the key {key!r}.")
+
+
+def _is(value: Any, kinds: tuple[type, ...]) -> bool:
+    return isinstance(value, kinds) and not isinstance(value, bool)
+
+
+def _cosmology(parameters: dict[str, Any], where: str) -> Any:
+    from astropy.cosmology import FlatLambdaCDM, LambdaCDM
+
+    _require_keys(parameters, ("H0", "Om0", "Ode0", "Ob0", "Tcmb0", "Neff"), ("H0", "Om0"), where)
+    if not all(_is(value, NUMBER) and 0 <= value < np.inf for value in parameters.values()) or not parameters["H0"]:
+        raise InputError(f"{where} takes positive numbers, with H0 in km/s/Mpc, not {parameters}.")
+    try:
+        return (LambdaCDM if "Ode0" in parameters else FlatLambdaCDM)(**parameters)
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from error
+
+
+def _steps(steps: list[Any], where: str) -> dict[float, Any]:
+    for step in steps:
+        _require_keys(step, ("up_to_z", "limit"), ("limit",), where)
+        if not (_is(step.get("up_to_z", 0), NUMBER) and _is(step["limit"], (str,))):
+            raise InputError(f'{where} must look like {{ up_to_z = 3.0, limit = "19.1 mag" }}, not {step}.')
+    limits = {step.get("up_to_z", np.inf): step["limit"] for step in steps}
+    if len(limits) < len(steps):
+        raise InputError(f"{where} gives two limits for one redshift. Only the last may leave out up_to_z.")
+    return limits
+
+
+def survey_keywords(path: Any) -> dict[str, Any]:
+    """The keywords of a Survey from its file. Other files that it names are relative to it."""
+    path = Path(path)
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES:,} bytes, too large to be a survey file.")
+        keywords = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not a TOML file in UTF-8: {error}") from error
+    _require_keys(keywords, KEYS, ("area", "faint_limit"), str(path))
+    for key, value in keywords.items():
+        kinds, expected = KEYS[key]
+        if not _is(value, kinds):
+            raise InputError(f"In {path}, {key} must be {expected}, not {value!r}.")
+        if isinstance(value, dict):
+            keywords[key] = _cosmology(value, f"In {path}, {key}")
+        elif key.endswith("_limit") and isinstance(value, list):
+            keywords[key] = _steps(value, f"In {path}, a step of {key}")
+        elif key in ("k_correction", "completeness") and isinstance(value, str):
+            keywords[key] = read(path.parent / value)
+    return keywords
