@@ -12,6 +12,7 @@ from .ranges import Ranges, conjugate_gradients
 from .ties import count_below, count_up_to, tied_ranks
 
 MAX_NEWTON_STEPS = 200
+CACHED_ROWS = 50_000
 
 
 class Windows(NamedTuple):
@@ -74,7 +75,7 @@ def _information(ranges: Ranges, mass: Array, expected: Array, curvature: Array,
     return expected * vector - mass * ranges.spread(curvature * ranges.total(mass * vector))
 
 
-def solve_masses(windows: Windows, weights: Array, tolerance: float = 1e-10) -> tuple[Array, Array]:
+def solve_masses(windows: Windows, weights: Array, tolerance: float = 1e-9) -> tuple[Array, Array]:
     """The masses on connected cells, and the mass inside each row's window.
 
     The likelihood is concave in log mass, so Newton's method converges from anywhere. Each step is solved by
@@ -134,9 +135,9 @@ class DoublyTruncated(Curve):
 
     def __init__(self, windows: Windows, weights: Array | None, counts: Array | None) -> None:
         # With the rows in the order of their windows, each pass reads memory nearly in sequence.
-        order = np.argsort(windows.start)
+        order = np.argsort(windows.start) if windows.cell.size > CACHED_ROWS else slice(None)
         self._windows = windows = Windows(windows.values, *(column[order] for column in windows[1:]))
-        self._counts = np.ones(order.size) if counts is None else counts[order]
+        self._counts = np.ones(windows.cell.size) if counts is None else counts[order]
         self._sampling = None if weights is None else weights[order]
         self._weights = self._counts if self._sampling is None else self._counts * self._sampling
         self.low = self.high = windows.values

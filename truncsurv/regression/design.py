@@ -106,6 +106,13 @@ class Design:
         ]
         return " and ".join(names) or "the intercept"
 
+    def is_clearly_independent(self, chosen: Array) -> bool:
+        """Whether a few of the chosen rows already tell every term apart, which spares a pass over them all."""
+        stride = max(chosen.size // 2000, 1)
+        matrix = self.matrix[:, ::stride][:, chosen[::stride]]
+        eigenvalues = np.linalg.eigvalsh(matrix @ matrix.T)
+        return bool(eigenvalues[0] > 1e-6 * eigenvalues[-1])
+
     def require_independent(self, rows: Any = slice(None)) -> None:
         """Refuse covariates that are collinear on the given rows."""
         matrix = self.matrix[:, rows]

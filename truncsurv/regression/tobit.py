@@ -69,8 +69,11 @@ class TobitFit(Regression):
 def require_bounded(sample: Sample, design: Design, low: Array, high: Array) -> None:
     """Refuse a model whose coefficients the detections and limits leave free to run off to infinity."""
     rows, terms = sample.rows, len(design.names)
+    is_pinned = np.isfinite(low) & np.isfinite(high)
+    pinned = rows.tally(is_pinned)
+    if pinned > terms and design.is_clearly_independent(is_pinned):
+        return
     design.require_independent()
-    pinned = rows.tally(np.isfinite(low) & np.isfinite(high))
     if pinned <= terms and not (rows.has_above and rows.has_below and rows.tally() > terms + 1):
         raise IdentifiabilityError(
             f"{sample.name!r} has too few detections: {pinned}, where {terms} coefficient{'s' * (terms > 1)} and a "

@@ -1,0 +1,200 @@
+"""Each job beside its peers: the same data, the public call with Sample construction, and answers checked."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import astropy.units as u
+import numpy as np
+
+import truncsurv as ts
+
+from .timing import best_time, print_header, print_row, show, time_in_r
+
+
+class Peer(NamedTuple):
+    name: str
+    target: float
+    """How many times faster truncsurv should be."""
+    run: Callable
+    """Returns the peer's time and its answer."""
+    tolerance: float = 1e-6
+
+
+def timed(call, answer):
+    seconds, result = best_time(call)
+    return seconds, answer(result)
+
+
+def censored_fluxes(size):
+    rng = np.random.default_rng(size)
+    flux, limit = rng.lognormal(size=size), rng.lognormal(0.7, size=size)
+    return np.minimum(flux, limit), flux > limit
+
+
+def truncated_values(size):
+    rng = np.random.default_rng(size)
+    value, limit = rng.normal(size=3 * size), rng.normal(-0.5, 1.2, 3 * size)
+    keep = np.flatnonzero(value > limit)[:size]
+    return value[keep], limit[keep]
+
+
+def statsmodels_survival(values, detected, entry=None):
+    from statsmodels.duration.survfunc import SurvfuncRight
+
+    return timed(
+        lambda: SurvfuncRight(values, detected, entry=entry), lambda fit: fit.surv_prob[fit.surv_times <= 1][-1]
+    )
+
+
+def kaplan_meier(size):
+    values, censored = censored_fluxes(size)
+
+    def scipy():
+        from scipy import stats
+
+        return timed(
+            lambda: stats.ecdf(stats.CensoredData.right_censored(values, censored)), lambda fit: fit.sf.evaluate(1)
+        )
+
+    def lifelines():
+        from lifelines import KaplanMeierFitter
+
+        return timed(lambda: KaplanMeierFitter().fit(values, ~censored), lambda fit: fit.predict(1))
+
+    peers = [Peer("lifelines", 10, lifelines)]
+    if size > 100:
+        peers = [
+            Peer("statsmodels", 2, lambda: statsmodels_survival(values, ~censored)),
+            Peer("SciPy", 3, scipy),
+            Peer("lifelines", 20, lifelines),
+        ]
+    return timed(lambda: ts.kaplan_meier(ts.Sample(values, lower_limit=censored)), lambda fit: fit.sf(1)), peers
+
+
+def lynden_bell(size):
+    values, limits = truncated_values(size)
+
+    def astroml():
+        from astroML.lumfunc import Cminus
+
+        # It takes upper limits on both variables, and its cumulative count runs over the sorted values.
+        return timed(
+            lambda: Cminus(-values, limits, -limits, values),
+            lambda fit: fit[2][np.count_nonzero(values > 1) - 1] / fit[2][-1],
+        )
+
+    peer = Peer("statsmodels", 6, lambda: statsmodels_survival(values, np.ones(size), limits))
+    ours = timed(lambda: ts.lynden_bell(ts.Sample(values, truncation=(limits, None))), lambda fit: fit.sf(1))
+    return ours, [peer if size > 100_000 else Peer("astroML", 100, astroml, 1e-3)]
+
+
+def windowed_values(size, width):
+    rng = np.random.default_rng(size)
+    values, low = rng.triangular(-0.5, 0.3, 1.5, 16 * size), rng.uniform(-width, 1, 16 * size)
+    keep = np.flatnonzero((np.maximum(low, 0) < values) & (values < np.minimum(low + width, 1)))[:size]
+    return values[keep], low[keep], low[keep] + width
+
+
+def efron_petrosian(size, width, target):
+    values, low, high = windowed_values(size, width)
+
+    def surpyval():
+        from surpyval import Turnbull
+
+        return timed(
+            lambda: Turnbull.fit(x=values, tl=low, tr=high, turnbull_estimator="Kaplan-Meier"),
+            lambda fit: np.ravel(fit.ff(0.4))[0],
+        )
+
+    ours = timed(lambda: ts.efron_petrosian(ts.Sample(values, truncation=(low, high))), lambda fit: fit.cdf(0.4))
+    return ours, [Peer("surpyval", target, surpyval, 1e-3)]
+
+
+def censored_plane(size):
+    rng = np.random.default_rng(size)
+    covariates = {f"x{index}": rng.normal(size=size) for index in range(1, 5)}
+    y = 0.5 + np.array([1, -0.5, 0.3, 0.1]) @ np.array(list(covariates.values())) + rng.normal(size=size)
+    return np.maximum(y, 0), y < 0, covariates
+
+
+def survreg(y, censored, covariates):
+    call = 'survreg(Surv(y, seen, type = "left") ~ x1 + x2 + x3 + x4, d, dist = "gaussian")'
+    return time_in_r("survival", {"y": y, "seen": ~censored} | covariates, call, "coef(fit)", repeats=5)
+
+
+def tobit(size):
+    y, censored, covariates = censored_plane(size)
+
+    def lifelines():
+        import pandas as pd
+        from lifelines import LogNormalAFTFitter
+
+        frame = pd.DataFrame({"t": np.exp(-y), "seen": ~censored} | covariates)
+        return timed(
+            lambda: LogNormalAFTFitter().fit(frame, "t", "seen"),
+            lambda fit: -fit.params_["mu_"][["Intercept", *covariates]],
+        )
+
+    def ours():
+        fit = ts.tobit(ts.Sample(y, upper_limit=censored), covariates)
+        return fit.params, fit.errors
+
+    peers = [Peer("R survreg", 10, lambda: survreg(y, censored, covariates)), Peer("lifelines", 50, lifelines, 1e-3)]
+    return timed(ours, lambda fit: list(fit[0].values())[:5]), peers
+
+
+def vmax(size, checked=200):
+    from astropy.cosmology import FlatLambdaCDM, z_at_value
+
+    rng, cosmology = np.random.default_rng(size), FlatLambdaCDM(70, 0.3)
+    table = {"z": rng.uniform(0.02, 0.5, size), "flux": rng.uniform(17, 20, size)}
+
+    def ours():
+        survey = ts.Survey(
+            area=4 * np.pi * u.sr, z_range=(0, 3), cosmology=cosmology, faint_limit=20 * u.mag, k_correction=0
+        )
+        return survey.observe(table).vmax
+
+    def astropy():
+        moduli = cosmology.distmod(table["z"][:checked]) + (20 - table["flux"][:checked]) * u.mag
+        seconds, volumes = best_time(lambda: cosmology.comoving_volume(z_at_value(cosmology.distmod, moduli)))
+        return seconds * size / checked, volumes.value
+
+    return timed(ours, lambda volumes: volumes.value[:checked]), [
+        Peer(f"astropy z_at_value (scaled from {checked})", 2000, astropy, 1e-4)
+    ]
+
+
+JOBS = [
+    ("Kaplan-Meier", kaplan_meier, 1_000_000),
+    ("Kaplan-Meier", kaplan_meier, 100),
+    ("Lynden-Bell", lynden_bell, 1_000_000),
+    ("Lynden-Bell", lynden_bell, 100_000),
+    ("Efron-Petrosian, windows a fifth of the range", efron_petrosian, 15_000, 0.2, 50),
+    ("Efron-Petrosian, wide windows", efron_petrosian, 15_000, 0.8, 10),
+    ("Tobit, 4 covariates", tobit, 100_000),
+    ("Vmax of each object", vmax, 100_000),
+]
+
+
+def report(wanted):
+    print_header("Job", "Rows", "truncsurv", "Peer", "Its time", "Times faster", "Target", "Met")
+    for name, job, size, *others in filter(lambda row: wanted(row[0]), JOBS):
+        (ours, answer), peers = job(size, *others)
+        for peer in peers:
+            start = name, f"{size:,}", show(ours), peer.name
+            try:
+                theirs, expected = peer.run()
+            except ImportError:
+                print_row(*start, "skipped: not installed", "", f"{peer.target:g}", "")
+                continue
+            verdict = "yes" if theirs / ours >= peer.target else "no"
+            if not np.allclose(answer, expected, rtol=peer.tolerance, atol=0):
+                verdict = f"answers differ: {answer} against {expected}"
+            print_row(
+                *start,
+                show(theirs),
+                f"{theirs / ours:,.{0 if theirs / ours > 20 else 2}f}",
+                f"{peer.target:g}",
+                verdict,
+            )

@@ -1,0 +1,63 @@
+"""Best-of-several timing, in Python and in R."""
+
+import shutil
+import subprocess
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+
+
+def best_time(call, seconds=2.0, most=200):
+    """The shortest of as many runs as fit in about ``seconds`` (at least two), and the last result."""
+    times = []
+    while len(times) < 2 or (sum(times) < seconds and len(times) < most):
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+        if times[0] > 10:
+            break
+    return min(times), result
+
+
+def peak_megabytes(call):
+    """The most memory that the call holds at once, beyond its inputs."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1] / 1e6
+    finally:
+        tracemalloc.stop()
+
+
+def time_in_r(package, columns, call, answer, repeats=3):
+    """The best time of an R expression on the data frame ``d``, and the numbers that ``answer`` reads from ``fit``."""
+    if (
+        not shutil.which("Rscript")
+        or subprocess.run(["Rscript", "-e", f"library({package})"], capture_output=True).returncode
+    ):
+        raise ImportError(f"R package {package}")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "data.csv")
+        np.savetxt(path, np.column_stack(list(columns.values())), "%.17g", ",", header=",".join(columns), comments="")
+        script = f"""suppressMessages(library({package})); d <- read.csv("{path.as_posix()}")
+            best <- min(sapply(seq_len({repeats}), function(i) system.time(fit <<- {call})[["elapsed"]]))
+            cat(format(c(best, {answer}), digits = 15))"""
+        output = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True, check=True).stdout
+    seconds, *numbers = map(float, output.split())
+    return seconds, np.array(numbers)
+
+
+def show(seconds):
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*names):
+    print_row(*names)
+    print_row(*["---"] * len(names))
