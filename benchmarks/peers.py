@@ -1,6 +1,8 @@
 """Each job beside its peers: the same data, the public call with Sample construction, and answers checked."""
 
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import astropy.units as u
@@ -165,6 +167,33 @@ def vmax(size, checked=200):
     ]
 
 
+def read_csv(size, with_limits):
+    from astropy.table import Table
+
+    rng = np.random.default_rng(size)
+    flux = rng.lognormal(size=size).round(4)
+    table = Table(
+        {
+            "name": np.char.add("J", np.arange(size).astype(str)),
+            "z": rng.random(size).round(5),
+            "flux": flux,
+            "error": (flux / 9).round(4),
+        }
+    )
+    folder = tempfile.TemporaryDirectory()
+    clean, inline = Path(folder.name, "clean.csv"), Path(folder.name, "inline.csv")
+    table.write(clean)
+    table["flux"] = np.char.add(np.where(flux < 0.6, "<", ""), flux.astype(str))
+    table.write(inline)
+
+    def astropy():
+        with folder:
+            return timed(lambda: Table.read(clean), lambda table: table["flux"].sum())
+
+    ours = timed(lambda: ts.read(inline if with_limits else clean), lambda table: table["flux"].sum())
+    return ours, [Peer("Table.read, clean file", 1 / 4 if with_limits else 1 / 1.3, astropy)]
+
+
 JOBS = [
     ("Kaplan-Meier", kaplan_meier, 1_000_000),
     ("Kaplan-Meier", kaplan_meier, 100),
@@ -174,6 +203,8 @@ JOBS = [
     ("Efron-Petrosian, wide windows", efron_petrosian, 15_000, 0.8, 10),
     ("Tobit, 4 covariates", tobit, 100_000),
     ("Vmax of each object", vmax, 100_000),
+    ("Read a clean CSV", read_csv, 1_000_000, False),
+    ("Read a CSV with inline limits", read_csv, 1_000_000, True),
 ]
 
 
@@ -186,7 +217,7 @@ def report(wanted):
             try:
                 theirs, expected = peer.run()
             except ImportError:
-                print_row(*start, "skipped: not installed", "", f"{peer.target:g}", "")
+                print_row(*start, "skipped: not installed", "", f"{round(peer.target, 2):g}", "")
                 continue
             verdict = "yes" if theirs / ours >= peer.target else "no"
             if not np.allclose(answer, expected, rtol=peer.tolerance, atol=0):
@@ -195,6 +226,6 @@ def report(wanted):
                 *start,
                 show(theirs),
                 f"{theirs / ours:,.{0 if theirs / ours > 20 else 2}f}",
-                f"{peer.target:g}",
+                f"{round(peer.target, 2):g}",
                 verdict,
             )

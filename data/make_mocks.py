@@ -29,6 +29,21 @@ def draw(name):
     return table
 
 
+def disks():
+    """A table as a person would type it, with a units row, and limits and errors inside its cells."""
+    rng, lines = np.random.default_rng(2027), ["name,region,Mstar,Mdust,distance", ",,Msun,Mearth,pc"]
+    for number, (region, intercept) in enumerate([("young", 1.3)] * 70 + [("old", 0.7)] * 70, start=1):
+        log_star, distance = rng.normal(-0.5, 0.3), rng.uniform(120, 220)
+        noise = 0.25 * (distance / 150) ** 2
+        star = 10**log_star * (1 + 0.1 * rng.normal())
+        dust = 10 ** (intercept + 1.5 * log_star + rng.normal(0, 0.5)) + noise * rng.normal()
+        cell = f"{dust:.2f} +/- {noise:.2f}" if dust >= 3 * noise else f"<{3 * noise:.2f}"
+        lines.append(f"disk {number},{region},{star:.3f} +/- {0.1 * star:.3f},{cell},{distance:.0f}")
+    return "\n".join(lines) + "\n"
+
+
 if __name__ == "__main__":
+    folder = Path(sys.argv[1] if sys.argv[1:] else HERE)
     for name in MOCKS:
-        ts.write(draw(name), Path(sys.argv[1] if sys.argv[1:] else HERE, f"{name}.ecsv"), overwrite=True)
+        ts.write(draw(name), folder / f"{name}.ecsv", overwrite=True)
+    (folder / "disks.csv").write_text(disks())

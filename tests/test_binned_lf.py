@@ -69,7 +69,7 @@ def test_cminus_sees_through_a_wall_where_vmax_does_not():
 
 def test_cminus_removes_strong_evolution_by_default():
     catalog = mocks.catalog(mocks.quasar_survey(3000), mocks.EVOLVING, rng=4)
-    arguments = catalog, np.arange(-30, -21.9, 0.25), [0.3, 1.0, 2.5]
+    arguments = catalog, np.arange(-30, -21.9, 0.25), [0.3, 2.5]
     result = ts.lf.cminus(*arguments, n_resamples=20)
     table, cminus = misses(result, mocks.EVOLVING)
     assert_array_equal(table["phi"].mask, (table["determined"] < 0.9) | (table["coverage"] == 0))

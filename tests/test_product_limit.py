@@ -212,6 +212,6 @@ def test_one_sided_truncation_matches_r(reference, name, column, window, estimat
 
 @pytest.mark.parametrize(("name", "expected"), [("lupus", (15.063, 3.222)), ("upper_sco", (4.633, 2.651))])
 def test_disk_masses_match_asurv(real_data, name, expected):
-    table = ts.read(real_data / f"catalogues/{name}_dust.ipac.txt", format="ipac")
+    table = ts.read(real_data / f"catalogues/{name}_dust.ipac.txt")
     mean = ts.kaplan_meier(ts.Sample("MDust", data=table, detected="det", unit="earthMass")).mean()
     assert (round(mean.value.value, 3), round(mean.error.value, 3), mean.limit) == (*expected, "<")

@@ -9,7 +9,7 @@ import truncsurv as ts
 
 from ..errors import InputError
 from .outputs import add_output_arguments, write_outputs
-from .samples import add_file_arguments
+from .samples import add_file_arguments, read_table
 
 METHODS = ("cminus", "page_carrera", "vmax", "v_over_vmax")
 LARGEST_LOGARITHM = 100
@@ -67,9 +67,7 @@ def _edges(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
 def run(options: argparse.Namespace) -> str:
     survey = ts.Survey.read(options.survey)
     keywords = ("z", "parallax", "flux", "luminosity", "completeness", "min_completeness", "missing", "missing_values")
-    catalog = survey.observe(
-        ts.read(options.file, options.format), **{name: getattr(options, name) for name in keywords}
-    )
+    catalog = survey.observe(read_table(options), **{name: getattr(options, name) for name in keywords})
     if options.method == "v_over_vmax":
         test = ts.lf.v_over_vmax(catalog)
         write_outputs(options, test.to_table, test.plot)

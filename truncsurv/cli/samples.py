@@ -9,9 +9,9 @@ import truncsurv as ts
 from ..errors import InputError
 
 COLUMN_KEYWORDS = {
-    "detected": "yes-or-no column: no means fainter than the listed value",
-    "upper_limit": "yes-or-no column: yes means below the listed value",
-    "lower_limit": "yes-or-no column: yes means above the listed value",
+    "detected": "yes-or-no column, or COL=CODE: no means fainter than the listed value",
+    "upper_limit": "yes-or-no column, or COL=CODE: yes means below the listed value",
+    "lower_limit": "yes-or-no column, or COL=CODE: yes means above the listed value",
     "limit_flag": "column of < and > (by default l_COLUMN, if there is one)",
     "limit_value": "column or number that holds the limits",
     "faint_limit": "column or number: objects fainter than this would be absent",
@@ -43,14 +43,41 @@ def add_sample_arguments(parser: argparse.ArgumentParser, prefix: str = "", titl
         group.add_argument("--counts", metavar="COL", help="how many objects each row stands for")
 
 
+def read_table(options: argparse.Namespace) -> Any:
+    """The file, with each column that an option names spelt in the option's letter case, if that leaves no doubt."""
+    table = ts.read(options.file, options.format)
+    values = [each for value in vars(options).values() for each in (value if isinstance(value, list) else [value])]
+    for name in {value for value in values if isinstance(value, str)} - {*table.colnames, options.command}:
+        matches = [column for column in table.colnames if column.lower() == name.lower() and column not in values]
+        if len(matches) == 1:
+            for prefix in ("", "l_", "f_"):
+                if prefix + matches[0] in table.colnames and prefix + name not in table.colnames:
+                    table.rename_column(prefix + matches[0], prefix + name)
+    return table
+
+
+def _equals(column: Any, code: str) -> Any:
+    import numpy as np
+
+    if column.dtype.kind in "Ub":
+        return np.strings.strip(np.ma.filled(column.astype(str), "")) == code
+    try:
+        return column == float(code)
+    except ValueError:
+        raise InputError(f"{column.name!r} holds numbers, so it never equals {code!r}.") from None
+
+
 def column_or_value(text: str | None, table: Any) -> Any:
-    """A column's name as it is, ``none`` as None, and anything else as a number or a Quantity if it reads as one."""
+    """A column's name as it is; ``none`` as None; ``COL=CODE`` as yes or no; else a number or Quantity if it is one."""
     from ..io.units import quantity_from_text
 
     if text is None or text in table.colnames:
         return text
     if text.lower() == "none":
         return None
+    name, _, code = text.rpartition("=")
+    if name in table.colnames:
+        return _equals(table[name], code)
     return float(text) if text.lower().lstrip("+-") == "inf" else quantity_from_text(text)
 
 

@@ -37,7 +37,7 @@ MAX_CELL_LENGTH = 120
 _UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?"
 _CELL = re.compile(
     rf"""(?P<sign>{"|".join(map(re.escape, sorted(SIGNS, key=len, reverse=True)))})\s*
-    (?P<open>\()?\s*(?P<value>(?:[-+]\s?)?{_UNSIGNED})\s*
+    (?P<open>\()?\s*(?P<value>(?:(?:[-+]|--)\s?)?{_UNSIGNED})\s*
     (?: (?:{"|".join(map(re.escape, PLUS_MINUS))})\s*(?P<error>{_UNSIGNED})
       | \^?\+(?P<plus>{_UNSIGNED})\s*[_/]?-(?P<minus>{_UNSIGNED})
       | _-(?P<minus_first>{_UNSIGNED})\s*\^\+(?P<plus_second>{_UNSIGNED}) )?
@@ -62,6 +62,19 @@ class Cells(NamedTuple):
     notes: Array | None
 
 
+def flag_candidates(name: str, names: list[str]) -> list[str]:
+    """The columns that may flag a column's limits: ``l_NAME`` and ``f_NAME``, also with their case changed."""
+    wanted = f"l_{name}".lower(), f"f_{name}".lower()
+    return [flag for flag in names if flag.lower() in wanted and (flag[2:] == name or flag[2:] not in names)]
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell holds a number or a limit, with either decimal mark."""
+    if not re.search(r"\d", cell):
+        return False
+    return _parse_cell(re.sub(r"(?<=\d)[.,](?=\d{3}[.,]\d)", "", cell).replace(",", ".")) is not None
+
+
 def _parse_cell(cell: str) -> tuple[float, int, float, float, str] | None:
     text = simplified(cell) if len(cell) <= MAX_CELL_LENGTH else "?"
     if text in BLANKS:
@@ -73,7 +86,9 @@ def _parse_cell(cell: str) -> tuple[float, int, float, float, str] | None:
         return None
 
     def number(digits: str | None) -> float:
-        mantissa, _, exponent = (digits or "nan").replace(" ", "").lower().replace("d", "e").partition("e")
+        mantissa, _, exponent = (
+            (digits or "nan").replace(" ", "").replace("--", "-").lower().replace("d", "e").partition("e")
+        )
         power = int(exponent or 0) + int(match["power"] or match["exponent"] or 0)
         return np.nan if digits is None else float(f"{mantissa}e{power}")
 

@@ -6,7 +6,7 @@ import unicodedata
 _SYMBOLS = {
     "lt": "<", "le": "<", "leq": "<", "leqslant": "<", "la": "<", "lesssim": "<", "textless": "<", "ll": "<",
     "gt": ">", "ge": ">", "geq": ">", "geqslant": ">", "ga": ">", "gtrsim": ">", "textgreater": ">", "gg": ">",
-    "pm": "±", "times": "×", "cdot": "×", "sim": "~", "approx": "~", "simeq": "~", "mu": "μ",
+    "pm": "±", "times": "×", "cdot": "×", "sim": "~", "approx": "~", "simeq": "~", "mu": "μ", "infty": "inf",
     "nodata": "...", "ldots": "...", "cdots": "...", "dots": "...", "textendash": "--", "textemdash": "--",
     "odot": "sun", "oplus": "earth", "dagger": "†", "dag": "†", "ddagger": "‡", "ast": "*", "star": "*",
     "AA": "Angstrom", "circ": "deg", "degr": "deg", "micron": "um", "kms": "km/s", "msun": "Msun", "lsun": "Lsun",
@@ -14,7 +14,7 @@ _SYMBOLS = {
 }  # fmt: skip
 _SILENT = re.compile(
     r"\\(?:phantom|hphantom|hspace\*?|label)\{[^{}]*\}|\\(?:rm|bf|it|sc|tt|mathrm|mathbf|mathit|text|textbf|textit|"
-    r"textrm|texttt|textsc|emph|mbox|ensuremath|colhead|phn|phs|phd|left|right|small|footnotesize)(?![A-Za-z])\s*"
+    r"textrm|texttt|textsc|emph|mbox|ensuremath|colhead|dcolhead|num|textnormal|phn|phs|phd|left|right|small|footnotesize)(?![A-Za-z])\s*"
 )
 _LITERALS = {"\\": "\ue000", "~": "\ue001", "$": "\ue002", "{": "\ue003", "}": "\ue004"}
 _RESTORE = str.maketrans({stand_in: character for character, stand_in in _LITERALS.items()})

@@ -1,10 +1,126 @@
-"""Read a catalogue."""
+"""Read a catalogue, whatever its format."""
 
-from typing import Any
+import re
+import warnings
+from pathlib import Path
+from typing import IO, Any
 
+import charset_normalizer
 from astropy.table import Table
+from astropy.utils.data import get_readable_fileobj
+from astropy.utils.exceptions import AstropyWarning
+
+from ..errors import InputError, TruncsurvError
+from . import binary, fixed_width, latex
+from .assembly import finished
+from .plain_text import read_plain_text
+from .writer import FORMAT_VERSION
+
+MAX_TEXT_BYTES = 2_000_000_000
+SIGNATURES = {b"SIMPLE  =": "fits", b"PAR1": "parquet", b"\x89HDF": "hdf5", b"PK\x03\x04": "xlsx"}
+DELIMITERS = {"csv": ",", "tsv": "\t", "tab": "\t", "basic": " ", "columns": " ", "text": None, "vizier": None}
+TEXT_FORMATS = (*DELIMITERS, "ecsv", "ipac", "cds", "mrt", "latex", "aastex")
+
+
+def _text(file: IO[bytes], path: Path) -> str:
+    if path.stat().st_size > MAX_TEXT_BYTES or len(data := file.read(MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
+        raise InputError(f"it holds over {MAX_TEXT_BYTES // 10**9} GB of text. Convert it to Parquet or FITS.")
+    decoded = charset_normalizer.from_bytes(
+        data, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=9
+    ).best()
+    text = "\0" if decoded is None else str(decoded)
+    if "\0" in text or len(re.findall("[\x01-\x08\x0e-\x19]", text[:2000])) > 3:
+        raise InputError("it is binary, and not a table in FITS, Parquet, HDF5 or xlsx.")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _readme(path: Path, name: str) -> str | None:
+    """The text of the CDS ReadMe beside a file, if it describes that file."""
+    for readme in (path.with_name(each) for each in ("ReadMe", "ReadMe.txt", "README", "readme", "Readme")):
+        if readme.is_file() and fixed_width.describes(text := readme.read_text(encoding="latin-1"), name):
+            return text
+    return None
+
+
+def _read_text(text: str, path: Path, format: str | None) -> Table:
+    head, name = text[:200_000], path.name.removesuffix(".gz")
+    if not text.strip():
+        raise InputError("it is empty.")
+    if format == "ecsv" or (format is None and re.match(r"\s*# %ECSV", head)):
+        return finished(Table.read(text.strip("\n").split("\n"), format="ascii.ecsv"), is_typed=True)
+    if format in (None, "cds", "mrt"):
+        readme = None if fixed_width.BYTE_BY_BYTE.search(head) else _readme(path, name)
+        if format or readme or re.search("^Byte-by-byte Description", head, re.MULTILINE | re.IGNORECASE):
+            return finished(fixed_width.read_cds(text, readme, name), is_typed=True)
+    if format in ("latex", "aastex") or (format is None and latex.BEGIN.search(head)):
+        return latex.read_latex(text)
+    if format == "ipac" or (format is None and fixed_width.is_ipac(head)):
+        return finished(fixed_width.read_ipac(text), is_typed=True)
+    if re.match(r"\s*<(!doctype )?html", head, re.IGNORECASE):
+        raise InputError("it is a web page, not a table. Download the table itself.")
+    return read_plain_text(text, DELIMITERS.get(format or "text"))
+
+
+def _read(file: IO[bytes], path: Path, format: str | None) -> Table:
+    start = file.read(4096)
+    file.seek(0)
+    name = format.lower().removeprefix("ascii.") if format else None
+    name = name or next((kind for signature, kind in SIGNATURES.items() if start.startswith(signature)), None)
+    if name == "votable" or (name is None and b"<VOTABLE" in start):
+        return finished(binary.read_votable(file), is_typed=True)
+    if name is None or name in TEXT_FORMATS:
+        return _read_text(_text(file, path), path, name)
+    if name == "xlsx":
+        return binary.read_xlsx(file)
+    return finished(
+        binary.read_fits(file) if name == "fits" else Table.read(str(path), format=format or name), is_typed=True
+    )
 
 
 def read(path: Any, format: str | None = None) -> Table:
-    """Read a table."""
-    return Table.read(path, format=format)
+    """Read a catalogue as a journal, VizieR or a person wrote it.
+
+    The format is recognised from the contents: ECSV, FITS, VOTable, IPAC, AAS machine-readable, CDS with its
+    ``ReadMe`` beside it, VizieR exports, CSV, TSV, plain columns, LaTeX and AASTeX, any of them gzipped; and, with
+    the ``formats`` extra, Parquet, HDF5 and xlsx.
+
+    Limits, errors and note marks inside cells (``<0.3``, ``1.2 ± 0.3``, ``40.7b``) become a numeric column with
+    ``l_NAME``, ``e_NAME`` and ``n_NAME`` beside it. Blanks are masked. A column with any other text in it stays
+    text, and `Sample` names those cells if it is used. Units come only from the file.
+
+    Parameters
+    ----------
+    path : path-like
+    format : str, optional
+        One of ``"csv"``, ``"tsv"``, ``"columns"``, ``"ecsv"``, ``"ipac"``, ``"cds"``, ``"mrt"``, ``"latex"``,
+        ``"fits"``, ``"votable"``, ``"parquet"``, ``"hdf5"``, ``"xlsx"``, or another that astropy knows.
+
+    Returns
+    -------
+    astropy.table.Table
+
+    Examples
+    --------
+    >>> ts.read("data/disks.csv").colnames
+    ['name', 'region', 'Mstar', 'e_Mstar', 'Mdust', 'l_Mdust', 'e_Mdust', 'distance']
+    """
+    path = Path(path).expanduser()
+    try:
+        with warnings.catch_warnings(), path.open("rb") as raw, get_readable_fileobj(raw, encoding="binary") as file:
+            warnings.simplefilter("ignore", AstropyWarning)  # about units and style, which are dealt with here
+            warnings.filterwarnings("error", "File may have been truncated")
+            table = _read(file, path, format)
+    except ImportError as error:
+        raise InputError(
+            f'Cannot read {path}: its format needs the "formats" extra, pip install ".[formats]".'
+        ) from error
+    except Exception as error:
+        # The libraries underneath raise every kind of exception on a damaged file.
+        reason = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+        if not isinstance(error, (TruncsurvError, FileNotFoundError, IsADirectoryError, PermissionError)):
+            reason = f"it is damaged, cut off, or not in the format that it seems to be ({reason[:200]})."
+        raise InputError(f"Cannot read {path}: {reason}") from error
+    version = table.meta.get("format_version") if str(table.meta.get("software")).startswith("truncsurv") else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}, from {table.meta['software']}. Upgrade to read it.")
+    return table

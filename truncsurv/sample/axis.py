@@ -92,7 +92,9 @@ class Axis:
             raise InputError(f"{what} is in {unit}, but {self.name!r} has no unit. Give it one with unit=.")
         scales = _log_scale(unit), _log_scale(self.unit)
         is_plain = scales[0] is unit or scales[1] is self.unit
-        if str(unit) == str(self.unit) or (is_plain and str(scales[0]) == str(scales[1])):
+        if str(unit).replace(" ", "") == str(self.unit).replace(" ", "") or (
+            is_plain and str(scales[0]) == str(scales[1])
+        ):
             return values
         mismatch = InputError(f"{what} is in {unit}, which cannot be converted to {self.unit}, as {self.name!r} is.")
         if is_plain and (None in scales or self.reverses(unit)):

@@ -11,6 +11,7 @@ from .._kernels import Array
 from .._kernels.ties import shortest_decimal
 from ..errors import InputError, nearest_names, refuse_rows
 from ..io.cells import BLANKS, SIGNS, parse_cells
+from ..io.headings import undecorated
 from ..io.units import parse_unit
 from .axis import Axis
 
@@ -50,12 +51,23 @@ class Data:
     def __contains__(self, name: str) -> bool:
         return name in self._columns
 
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self._columns if isinstance(name, str)]
+
+    def full_name(self, name: str) -> str:
+        """A column's name as the table has it, given with or without its number, unit and note mark."""
+        if name in self._columns:
+            return name
+        if not self._columns:
+            raise InputError(f"{name!r} reads as a column name, but there is no table. Pass it as data=.")
+        matches = [each for each in self.names if undecorated(each) == name]
+        if len(matches) != 1:
+            raise InputError(f"There is no column {name!r}. {nearest_names(name, matches or self._columns)}")
+        return matches[0]
+
     def __getitem__(self, name: str) -> Any:
-        if name not in self._columns:
-            if not self._columns:
-                raise InputError(f"{name!r} reads as a column name, but there is no table. Pass it as data=.")
-            raise InputError(f"There is no column {name!r}. {nearest_names(name, self._columns)}")
-        column = self._columns[name]
+        column = self._columns[self.full_name(name)]
         if self._rows is None:
             return column
         return getattr(column, "iloc", column)[self._rows] if hasattr(column, "dtype") else _array(column)[self._rows]
@@ -88,7 +100,7 @@ class Data:
     def resolve(self, argument: Any, keyword: str) -> tuple[Any, str]:
         """The column that an argument is or names, and what to call it in messages."""
         if isinstance(argument, str):
-            return self[argument], argument
+            return self[argument], self.full_name(argument)
         return argument, column_attribute(argument, "name") or keyword
 
 
@@ -143,7 +155,9 @@ def numbers(column: Any, name: str) -> Numbers:
     cells, mask, unit = unmask(column)
     if cells.dtype.kind == "U":
         parsed = parse_cells((cells if mask is None else np.where(mask, "", cells)).reshape(-1))
-        fix = "Correct those cells, or leave them blank."
+        fix = (
+            "Correct those cells, or leave them blank. Write numbers with a decimal point and no thousands separators."
+        )
         refuse_rows(parsed.unreadable, name, "are not numbers", fix, cells.reshape(-1))
         return Numbers(parsed.values.reshape(cells.shape), unit, parsed.signs)
     if cells.dtype.kind not in "fiub":
@@ -176,7 +190,10 @@ def yes_or_no(column: Any, name: str) -> tuple[Array, Array | None]:
     else:
         yes, no, empty = cells == 1, cells == 0, cells != cells
     blank = empty if blank is None else blank | empty
-    fix = "Use true and false, yes and no, or 1 and 0. For other codes pass a comparison, such as table[name] == -1."
+    fix = (
+        "Use true and false, yes and no, or 1 and 0. For other codes pass a comparison, such as table[name] == -1 (on "
+        "the command line, NAME=-1)."
+    )
     refuse_rows(~(yes | no | blank), name, "are neither yes nor no", fix, np.atleast_1d(cells))
     return yes, blank
 

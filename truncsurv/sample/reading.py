@@ -7,7 +7,7 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.ties import slack
 from ..errors import InputError, refuse_rows, require_choice
-from ..io.cells import LIMIT_MARK
+from ..io.cells import LIMIT_MARK, flag_candidates
 from .axis import Axis, labelled_axis
 from .columns import Data, column_attribute, ends, limit_signs, numbers, per_row, yes_or_no
 from .placeholders import without_placeholders
@@ -23,15 +23,13 @@ def catalogue_signs(argument: Any, column: Any, name: str, data: Data) -> Array 
         data = Data(table if table is not None and table.columns.get(name) is column else None)
     if f"l_{name}" in data:
         return limit_signs(data[f"l_{name}"], f"l_{name}")
-    if f"f_{name}" in data and (signs := limit_signs(data[f"f_{name}"], f"f_{name}", required=False)) is not None:
-        return signs
-    flag = (column_attribute(column, "meta") or {}).get(LIMIT_MARK)
-    if flag is not None and isinstance(argument, str) and flag in data:
-        return limit_signs(data[flag], flag)
-    if flag is not None:
+    for flag in flag_candidates(name, data.names):
+        if (signs := limit_signs(data[flag], flag, required=False)) is not None:
+            return signs
+    if flag := (column_attribute(column, "meta") or {}).get(LIMIT_MARK, ""):
         raise InputError(
-            f"{name!r} has limits, flagged in column {flag!r}, which did not come with it. Pass the column's name "
-            "with data=table, or give the flags as limit_flag=."
+            f"{name!r} has limits, or was computed from a column that has; their flags, {flag!r}, did not come with "
+            "it. Pass the original column's name with data=table, or give the flags as limit_flag=."
         )
     return None
 

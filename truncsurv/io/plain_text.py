@@ -1,0 +1,203 @@
+"""Tables in text with no formal header: CSV, TSV, VizieR exports, aligned columns and journals' tables."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from astropy.io import ascii
+from astropy.table import Table
+
+from ..errors import InputError
+from .assembly import assemble, text_columns
+from .cells import PLUS_MINUS, SIGNS
+from .layout import Layout, Row, find_layout, is_prose
+
+Splitter = Callable[[list[str]], Iterator[Row]]
+
+DELIMITERS = "\t;|,"
+HEAD_LINES = 300
+MAX_LINE_LENGTH = 1_000_000
+
+_COMMENT = re.compile(r"\s*(#(?!N/A|DIV/0|VALUE!|REF!|NUM!|NAME\?)|%(?![,;\t])|//)")
+_NUMBER = re.compile(r"(?<![\w.])\d*[.,]?\d+(?:[eE][-+]?\d+)?(?![\w.])")
+_SIGN = "|".join(re.escape(sign) for sign, direction in SIGNS.items() if direction)
+_WORD = re.compile(
+    rf'"([^"]*)"|((?:(?:{_SIGN})\s+(?=[-−+.\d]))?\S+(?:\s+(?:{"|".join(map(re.escape, PLUS_MINUS))})\s*[\d.]\S*)?)'
+)
+
+
+def _typical(lines: list[str]) -> list[str]:
+    """Lines that are surely data: of those with numbers, the ones with the commonest shape."""
+    live = [line for line in lines if not _COMMENT.match(line) and _NUMBER.search(line)]
+    live = [line for line in live if not is_prose([line])] or live
+    counts = [(sum(map(line.count, DELIMITERS)), len(_NUMBER.findall(line))) for line in live]
+    tally = Counter(counts)
+    commonest = max(tally, key=lambda count: (tally[count], count), default=None)
+    return [line for line, count in zip(live, counts, strict=True) if count == commonest]
+
+
+def _delimiter(lines: list[str]) -> str | None:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(DELIMITERS)
+    sample = re.sub(r'"[^"\n]*"|["\']', "x", "\n".join(line[:5000] for line in _typical(lines)[-9:]))
+    try:
+        return sniffer.sniff(sample, DELIMITERS).delimiter
+    except csv.Error:
+        return None
+
+
+def _delimited(delimiter: str) -> Splitter:
+    def split(lines: list[str]) -> Iterator[Row]:
+        comments = [bool(_COMMENT.match(line)) for line in lines]
+        plain = (
+            line.replace('"', "") if comment else line + "\n" for line, comment in zip(lines, comments, strict=True)
+        )
+        reader, start = csv.reader(plain, delimiter=delimiter, skipinitialspace=True), 0
+        for cells in reader:
+            if reader.line_num > start + 1 and (
+                reader.line_num == len(lines) or sum(cell.count(delimiter) for cell in cells) >= len(cells)
+            ):
+                raise InputError(f"line {start + 1} opens a quotation that swallows the rows below it. Close it.")
+            yield Row(start + 1, [cell.strip() for cell in cells] or [""], comments[start])
+            start = reader.line_num
+
+    return split
+
+
+def _by_line(split_line: Callable[[str], list[str]]) -> Splitter:
+    def split(lines: list[str]) -> Iterator[Row]:
+        for number, line in enumerate(lines, start=1):
+            comment = _COMMENT.match(line)
+            yield Row(
+                number,
+                split_line(" " * comment.end() + line[comment.end() :] if comment else line) or [""],
+                bool(comment),
+            )
+
+    return split
+
+
+def _words(line: str) -> list[str]:
+    return [quoted or word for quoted, word in _WORD.findall(line)]
+
+
+def _wide_gaps(line: str) -> list[str]:
+    return re.split(r"\s{2,}", line.strip())
+
+
+def _aligned(lines: list[str]) -> Callable[[str], list[str]]:
+    """Cut at the character positions that are blank in the heading and in every row."""
+    lines = [line.expandtabs() for line in lines]
+    rows = [
+        index
+        for index, line in enumerate(lines)
+        if _NUMBER.search(line) and not (_COMMENT.match(line) or is_prose([line]))
+    ]
+    first = next((index for index in rows if lines[index] in set(_typical(lines))), 0)
+    above = [
+        index
+        for index in range(first)
+        if re.search("[A-Za-z]", lines[index]) and not re.match(r"\s*#?\s*[(\[]", lines[index])
+    ]
+    top = next((index for index in reversed(above) if index not in rows), first)
+    block = [lines[top].replace("#", " "), *(lines[index] for index in rows if index > top)]
+    used = "".join(
+        " " if set(characters) == {" "} else "x"
+        for characters in zip(*(line.ljust(max(map(len, block))) for line in block), strict=True)
+    )
+    # A stretch with nothing above it in the heading is the rest of a name, or an error, and not a column.
+    cuts = [match.start() for match in re.finditer("x+", used) if block[0][match.start() : match.end()].strip()][1:]
+
+    def split(line: str) -> list[str]:
+        line = line.expandtabs()
+        if any(line[cut - 1 : cut].strip() for cut in cuts):
+            return _words(line)
+        return [line[start:stop].strip() for start, stop in zip([0, *cuts], [*cuts, None], strict=True)]
+
+    return split
+
+
+def _fast_columns(text: str, offset: int, delimiter: str | None, layout: Layout) -> list[Any] | None:
+    """The columns from astropy's C reader; None if the rows need more care than it takes."""
+    if not text.isascii() or any(mark in text and text.find(f"\n{mark}", offset - 1) >= 0 for mark in "#%/"):
+        return None
+    heading = (delimiter or " ").join(f"c{index}" for index in range(len(layout.names)))
+    try:
+        table = ascii.read(
+            f"{heading}\n{text[offset:]}",
+            format="fast_tab" if delimiter == "\t" else "fast_basic",
+            guess=False,
+            delimiter=delimiter or " ",
+            comment=None,
+        )
+    except (ValueError, ascii.InconsistentTableError):
+        return None
+    if len(table) < text.count("\n", offset) - 1 and '"' in text:
+        return None  # a stray quotation mark may have swallowed rows
+    columns = [np.ma.array(np.asarray(column), mask=getattr(column, "mask", False)) for column in table.itercols()]
+    last = ["" if np.ma.is_masked(column[-1]) else str(column[-1]) for column in columns]
+    return None if is_prose(last) and not any(last[1:]) else columns
+
+
+def _read_with(
+    split: Splitter, delimiter: str | None, text: str, head: list[str], rest: str
+) -> tuple[Layout, list[Any]]:
+    rows = list(split(head))
+    is_vizier = any(re.match(r"#\s*(VizieR|RESOURCE=|Column\s)", line) for line in head)
+    layout = find_layout(rows, brackets_mean_log=is_vizier)
+    if rest:
+        comments = list(layout.comments)
+        is_regular = len(layout.data(rows[layout.start :])) == len(rows) - layout.start
+        has_commas = any(
+            "," in cell
+            for row in rows[layout.start :]
+            for cell, numeric in zip(row.cells, layout.is_numeric, strict=False)
+            if numeric
+        )
+        layout.comments = comments
+        offset = sum(len(line) + 1 for line in head[: rows[layout.start].line - 1])
+        if is_regular and not has_commas and (columns := _fast_columns(text, offset, delimiter, layout)):
+            return layout, columns
+        rows = list(split(text.split("\n")))
+    while rows and not any(rows[-1].cells):
+        rows.pop()
+    return layout, text_columns(layout.data(rows[layout.start :], ends_cleanly=text.endswith("\n")))
+
+
+def _head(text: str) -> tuple[list[str], str]:
+    """The comments and the first lines of a text, and a little of what follows them."""
+    lines: list[str] = []
+    start, wanted = 0, HEAD_LINES
+    while wanted and start < len(text):
+        end = text.find("\n", start, start + MAX_LINE_LENGTH)
+        if end < 0 and len(text) - start > MAX_LINE_LENGTH:
+            raise InputError(
+                f"line {len(lines) + 1} is over {MAX_LINE_LENGTH:,} characters long, so this is not a table."
+            )
+        lines.append(text[start : len(text) if end < 0 else end])
+        start += len(lines[-1]) + 1
+        wanted -= not _COMMENT.match(lines[-1])
+    return lines, text[start : start + 1000]
+
+
+def read_plain_text(text: str, delimiter: str | None = None) -> Table:
+    head, rest = _head(text)
+    delimiter = delimiter or _delimiter(head)
+    splitters: list[tuple[Callable[[], Splitter], str | None]] = [(lambda: _by_line(_words), None)]
+    splitters += [(lambda: _by_line(_aligned(text.split("\n"))), None), (lambda: _by_line(_wide_gaps), None)]
+    if delimiter not in (None, " "):
+        splitters = [(lambda: _delimited(str(delimiter)), delimiter), *splitters[: delimiter in "\t,"]]
+    errors: list[Exception] = []
+    for splitter, separator in splitters:
+        try:
+            layout, columns = _read_with(splitter(), separator, text, head, rest)
+        except (InputError, csv.Error) as error:
+            errors.append(error)
+            continue
+        # Another way to split the lines is believed only if it finds a name for every column.
+        if not errors or (layout.has_heading and (len(layout.names) > 1 or delimiter == ",")):
+            return assemble(layout, columns, prefers_comma=separator == ";")
+    raise InputError(str(errors[0]))
