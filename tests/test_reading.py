@@ -55,6 +55,7 @@ SAVED = {
     "padded title and notes": "Fluxes,,\n,,\n" + CLEAN + ",,\nNotes. Limits are 3 sigma,,\n",
     "export details": "Exported,2027-01-02\nRows,5\n\n" + CLEAN,
     "group names": "Source,Measured,Measured\n" + CLEAN,
+    "empty units": CLEAN.replace("z\n", "z\n,,-\n"),
     "notes": CLEAN + "Notes: limits are at 3 sigma, as in 2016, or deeper\na From the first epoch of 2.\n",
     "empty rows": CLEAN.replace("\nC", "\n\n,,\n  \nC"),
     "repeated heading": CLEAN.replace("\nC", "\nname, flux, z\nC"),
@@ -80,8 +81,9 @@ def test_files_as_people_save_them(read, content):
 @pytest.mark.parametrize("end", ["", "Notes. Limits are 3 sigma\n", "Notes. Limits are 3 sigma,,\n"])
 def test_long_files_read_as_short_ones_do(read, delimiter, middle, end):
     body = "".join(line + "\n" for line in LINES[1:]) * 100
-    table = read(f"{LINES[0]}\n{body}{middle}{body}{end}".replace(",", delimiter))
-    assert contents(table) == {name: cells * 200 for name, cells in EXPECTED.items()}
+    for sign in "<≤":
+        table = read(f"{LINES[0]}\n{body}{middle}{body}{end}".replace(",", delimiter).replace("<", sign))
+        assert contents(table) == {name: cells * 200 for name, cells in EXPECTED.items()}
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,8 @@ def read_cds(text: str, readme: str | None, name: str) -> Table:
 
 
 def is_ipac(text: str) -> bool:
+    if not text.lstrip().startswith(("|", "\\")):
+        return False
     lines = [line for line in text[:200_000].split("\n") if line.strip() and not line.startswith("\\")]
     header = next((index for index, line in enumerate(lines) if not line.startswith("|")), len(lines))
     return (

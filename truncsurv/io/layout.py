@@ -222,7 +222,12 @@ def find_layout(rows: list[Row], *, heading_rows: int | None = None, brackets_me
             _is_rule(below.cells) and not all(cell in BLANKS for cell in below.cells)
             for below in rows[layout.start + 1 : first]
         )
-        if not any(cells) or _is_rule(cells) or _numbers_columns(cells):
+        if (
+            (set(cells) <= {"", "-"} and not all(is_numeric))
+            or _is_rule(cells)
+            or _numbers_columns(cells)
+            or not any(cells)
+        ):
             pass
         elif is_units_row(
             cells, is_numeric if _fits(cells, is_numeric) and not heading_rows else [True] * len(cells)

@@ -1,6 +1,7 @@
 """Tables in text with no formal header: CSV, TSV, VizieR exports, aligned columns and journals' tables."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -120,26 +121,29 @@ def _aligned(lines: list[str]) -> Callable[[str], list[str]]:
     return split
 
 
-def _fast_columns(text: str, offset: int, delimiter: str | None, layout: Layout) -> list[Any] | None:
-    """The columns from astropy's C reader; None if the rows need more care than it takes."""
-    if not text.isascii() or any(mark in text and text.find(f"\n{mark}", offset - 1) >= 0 for mark in "#%/"):
+def _split_in_c(body: str, delimiter: str | None, width: int) -> list[Any]:
+    if not body.isascii():  # which is all that astropy's C reader takes
+        cells = np.loadtxt(io.StringIO(body), dtype=object, delimiter=delimiter, quotechar='"', comments=None, ndmin=2)
+        return [np.strings.strip(column.astype(str)) for column in cells.T]
+    heading = (delimiter or " ").join(f"c{index}" for index in range(width))
+    format = "fast_tab" if delimiter == "\t" else "fast_basic"
+    table = ascii.read(f"{heading}\n{body}", format=format, guess=False, delimiter=delimiter or " ", comment=None)
+    return [np.ma.array(np.asarray(column), mask=getattr(column, "mask", False)) for column in table.itercols()]
+
+
+def _fast_columns(body: str, delimiter: str | None, layout: Layout) -> list[Any] | None:
+    """The columns of a long table; None if its rows need more care than a compiled reader takes."""
+    if any(mark in body and f"\n{mark}" in body for mark in "#%/"):
         return None
-    heading = (delimiter or " ").join(f"c{index}" for index in range(len(layout.names)))
     try:
-        table = ascii.read(
-            f"{heading}\n{text[offset:]}",
-            format="fast_tab" if delimiter == "\t" else "fast_basic",
-            guess=False,
-            delimiter=delimiter or " ",
-            comment=None,
-        )
-    except (ValueError, ascii.InconsistentTableError):
+        columns = _split_in_c(body, delimiter, len(layout.names))
+    except ValueError:
         return None
-    if len(table) < text.count("\n", offset) - 1 and '"' in text:
-        return None  # a stray quotation mark may have swallowed rows
-    columns = [np.ma.array(np.asarray(column), mask=getattr(column, "mask", False)) for column in table.itercols()]
+    # A stray quotation mark may have swallowed rows.
+    if len(columns) != len(layout.names) or ('"' in body and len(columns[0]) < body.count("\n") - 1):
+        return None
     last = ["" if np.ma.is_masked(column[-1]) else str(column[-1]) for column in columns]
-    return None if is_prose(last) and not any(last[1:]) else columns
+    return None if is_prose(last) else columns
 
 
 def _read_with(
@@ -159,7 +163,7 @@ def _read_with(
         )
         layout.comments = comments
         offset = sum(len(line) + 1 for line in head[: rows[layout.start].line - 1])
-        if is_regular and not has_commas and (columns := _fast_columns(text, offset, delimiter, layout)):
+        if is_regular and not has_commas and (columns := _fast_columns(text[offset:], delimiter, layout)):
             return layout, columns
         rows = list(split(text.split("\n")))
     while rows and not any(rows[-1].cells):
