@@ -5,10 +5,10 @@ import warnings
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
 from astropy.table import Table
 from astropy.utils.data import get_readable_fileobj
 from astropy.utils.exceptions import AstropyWarning
+from bs4 import UnicodeDammit
 
 from ..errors import InputError, TruncsurvError
 from . import binary, fixed_width, latex
@@ -25,10 +25,7 @@ TEXT_FORMATS = (*DELIMITERS, "ecsv", "ipac", "cds", "mrt", "latex", "aastex")
 def _text(file: IO[bytes], path: Path) -> str:
     if path.stat().st_size > MAX_TEXT_BYTES or len(data := file.read(MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
         raise InputError(f"it holds over {MAX_TEXT_BYTES // 10**9} GB of text. Convert it to Parquet or FITS.")
-    decoded = charset_normalizer.from_bytes(
-        data, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=9
-    ).best()
-    text = "\0" if decoded is None else str(decoded)
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text or len(re.findall("[\x01-\x08\x0e-\x19]", text[:2000])) > 3:
         raise InputError("it is binary, and not a table in FITS, Parquet, HDF5 or xlsx.")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
