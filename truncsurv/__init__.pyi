@@ -20,3 +20,8 @@ from .survey.survey import Survey as Survey
 
 __version__: str
 from .distribution.npmle import npmle as npmle
+from .distribution.turnbull import turnbull as turnbull
+from .inference.compare import compare as compare
+from .inference.kendall import kendall_tau as kendall_tau
+from .inference.partial_kendall import partial_kendall_tau as partial_kendall_tau
+from .inference.spearman import spearman_rho as spearman_rho

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import Array
+from .concordance import u_statistic_variance
 from .dominance import compare_in_boxes, compare_in_ranges
 from .double_truncation import Windows
 
@@ -95,9 +96,5 @@ def pair_sum(windows: Windows, covariate: Array, weights: Array | None, rank_for
     else:
         by_row *= weights
         pairs, squares = float(weights @ partners.real), float(weights**2 @ partners.imag)
-    if rank_form:
-        variance = _rank_variance(windows, covariate)
-    else:
-        # In a tiny sample the unbiased form can fall below the part that the pairs contribute on their own.
-        variance = max(float(by_row @ by_row) - squares, squares)
+    variance = _rank_variance(windows, covariate) if rank_form else u_statistic_variance(by_row, squares)
     return PairSum(float(by_row.sum() / 2), variance, pairs, by_row)

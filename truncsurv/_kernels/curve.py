@@ -7,9 +7,11 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from . import Array
+from .ties import count_below, count_up_to
 
 EXACT_CUTS = 64
 EXACT_CELLS = 300
+LARGEST = np.finfo(float).max / 2
 
 
 def sums_inward(mass: Array) -> tuple[Array, Array]:
@@ -18,6 +20,13 @@ def sums_inward(mass: Array) -> tuple[Array, Array]:
     np.cumsum(mass, out=below[1:])
     np.cumsum(mass[::-1], out=above[-2::-1])
     return below, above
+
+
+def proportion_bounds(share: Array, rest: Array, reach: Array) -> tuple[Array, Array]:
+    """``share +/- reach``, taken on the logit scale; NaN where the share is 0 or 1."""
+    with np.errstate(all="ignore"):
+        centre, half = np.log(share / rest), reach / (share * rest)
+        return expit(centre - half), expit(centre + half)
 
 
 class Curve(ABC):
@@ -48,6 +57,29 @@ class Curve(ABC):
     @property
     def above(self) -> Array:
         return self._sums[1]
+
+    @cached_property
+    def positions(self) -> Array:
+        """Where each cell's mass counts: at its middle or, beyond the last limit, at that limit."""
+        low, high = self.low, self.high
+        if low is high:
+            return low
+        return np.where(np.isinf(low), high, low) / 2 + np.where(np.isinf(high), low, high) / 2
+
+    def cuts(self, points: Array, floor: float, *, strict: bool = False) -> tuple[Array, Array]:
+        """How many cells lie surely, and possibly, at or below each point; if ``strict``, below it."""
+        low, high = np.clip(self.low, -LARGEST, LARGEST), np.clip(self.high, -LARGEST, LARGEST)
+        reached, passed = np.asarray(count_up_to(high, points, floor)), np.asarray(count_below(low, points, floor))
+        return (np.minimum(reached, passed), passed) if strict else (reached, np.maximum(reached, passed))
+
+    def quantile_bounds(self, q: float, level: float) -> tuple[float, float]:
+        """The values at which the band holds q."""
+        lower, upper = self.band(np.arange(self.low.size + 1), level)
+        reached, not_passed = np.flatnonzero(upper >= q)[0], np.flatnonzero(lower <= q)[-1]
+        return (
+            -np.inf if reached == 0 else float(self.low[reached - 1]),
+            np.inf if not_passed == self.low.size else float(self.high[not_passed]),
+        )
 
     def centred(self, values: Array) -> Array:
         """Values less their mean, taken about the heaviest cell so that a far tail keeps its digits."""
@@ -91,8 +123,7 @@ class Curve(ABC):
                 else:
                     lower, upper = np.exp(-hazard * factor), np.exp(-hazard / factor)
             else:
-                centre, half = np.log(below / above), reach / (below * above)
-                lower, upper = expit(centre - half), expit(centre + half)
+                lower, upper = proportion_bounds(below, above, reach)
         # Beyond the last object the variance is 0, but the data bound the cdf only as a binomial with no successes.
         unseen = -np.expm1(np.log((1 - level) / 2) * self.mass[[0, -1]] / self.objects[[0, -1]])
         first, last = cuts == 0, cuts == self.mass.size

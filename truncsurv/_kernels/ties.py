@@ -39,6 +39,23 @@ def tied_ranks(values: Array, floor: float = 0.0) -> tuple[Array, Array]:
     return ordered[new], ranks
 
 
+def atom_ranges(low: Array, high: Array, floor: float = 0.0) -> tuple[Array, Array, Array]:
+    """Points and open intervals as half-open ranges of atoms, with the distinct finite ends.
+
+    Atom 2k + 1 is the kth distinct value, and atom 2k the gap below it. One row is surely below another if its stop
+    is at most the other's start.
+    """
+    has_low, has_high = np.isfinite(low), np.isfinite(high)
+    is_interval = has_low & has_high & (low != high)
+    distinct, ranks = tied_ranks(np.concatenate((np.where(has_low, low, high), high[is_interval])), floor)
+    first, is_point = ranks[: low.size], low == high
+    last = first.copy()
+    last[is_interval] = ranks[low.size :]
+    is_point[is_interval] = first[is_interval] == last[is_interval]
+    start = (2 * first + 2 - is_point) * has_low
+    return start, np.where(has_high, 2 * last + 1 + is_point, 2 * distinct.size + 1), distinct
+
+
 def _search(ordered: Array, points: Array, side: str) -> Array:
     if points.ndim != 1 or min(points.size, ordered.size) < 2048:
         return np.searchsorted(ordered, points, side)  # type: ignore[call-overload]

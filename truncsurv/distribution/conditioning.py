@@ -1,16 +1,17 @@
 """What the estimators share at the door: the ``within=`` range, and the errors that suggest one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from .._kernels import Array
 from .._kernels.curve import Conditioned, Curve
-from .._kernels.ties import count_below, count_up_to, slack
+from .._kernels.ties import slack
 from ..errors import IdentifiabilityError, InputError
 from ..sample.columns import range_on_axis
+from ..sample.curves import fit_curve
 from ..sample.rows import DETECTED, Rows
 from ..sample.sample import Sample, as_sample
 from .distribution import Distribution
@@ -53,55 +54,33 @@ def _restricted(sample: Sample, low: float, high: float) -> Sample:
             keep, rows = _keep_above(rows, edge, sample.axis.floor)
             rows, kept = rows.take(keep), kept[keep]
         rows = rows.reflected()
-    return Sample.from_rows(sample.axis, rows, sample.data.take(kept), sample.n_dropped)
+    return Sample.from_rows(sample.axis, rows, sample.data.take(kept), sample.dropped)
 
 
 def _conditioned(curve: Curve, sample: Sample, low: float, high: float) -> Curve:
-    floor, largest = sample.axis.floor, np.finfo(float).max / 2
-    bottom, top = np.clip(curve.low, -largest, largest), np.clip(curve.high, -largest, largest)
-    first, last = int(count_below(bottom, np.array(low), floor)), int(count_up_to(top, np.array(high), floor))
-    edges = np.clip([low, high], -largest, largest)
-    margin = slack(edges, floor)
-    if (first and top[first - 1] > low + margin[0]) or (last < top.size and bottom[last] < high - margin[1]):
-        cell = first - 1 if first and top[first - 1] > low + margin[0] else last
+    first, open_first = map(int, curve.cuts(np.array(low), sample.axis.floor, strict=True))
+    last, open_last = map(int, curve.cuts(np.array(high), sample.axis.floor))
+    if first != open_first or last != open_last:
+        cell = first if first != open_first else last
         raise IdentifiabilityError(
             f"The data do not say where between {curve.low[cell]:.6g} and {sample.axis.text(curve.high[cell])} the "
             "mass there lies, and an end of within= falls in that span. Move that end out of it, or leave it open."
         )
     if first >= last:
         raise IdentifiabilityError(f"No detection of {sample.name!r} lies within ({low:.6g}, {high:.6g}). Widen it.")
-    return curve if last - first == top.size else Conditioned(curve, slice(first, last))
+    return curve if last - first == curve.low.size else Conditioned(curve, slice(first, last))
 
 
-def estimate(
-    sample: Any, within: Any, fit: Callable[[Sample], Curve], method: str, references: Sequence[str]
-) -> Distribution:
+def estimate(sample: Any, within: Any, method: str, references: Sequence[str]) -> Distribution:
     """Fit a curve to a sample, conditioned on a range if one is given."""
     sample = as_sample(sample, "values")
     if within is None:
-        return Distribution(method, sample, fit(sample), references)
+        return Distribution(method, sample, fit_curve(sample), references)
     low, high = range_on_axis(sample.axis, within, "within")
     used = _restricted(sample, low, high)
     if not len(used):
         raise InputError(f"No row of {sample.name!r} lies within ({low:.6g}, {high:.6g}). Widen the range.")
-    curve = _conditioned(fit(used), used, low, high)
+    curve = _conditioned(fit_curve(used), used, low, high)
     note = f"conditional on {low:.6g} <= {sample.name} <= {sample.axis.text(high)}"
     note += f", which leaves {used.rows.tally()} of {sample.rows.tally()} objects"
     return Distribution(method, used, curve, references, (note,))
-
-
-def refuse_split(sample: Sample, lasts: Array, firsts: Array, why: str = "") -> NoReturn:
-    """Report that truncation splits a sample in the gaps from ``lasts[k]`` to ``firsts[k]``."""
-    rows, axis = sample.rows, sample.axis
-    part = np.searchsorted(lasts / 2 + firsts / 2, rows.value)
-    sizes = np.bincount(part, rows.counts, lasts.size + 1)
-    best = int(np.argmax(sizes))
-    low = None if best == 0 else float(firsts[best - 1])
-    high = None if best == lasts.size else float(lasts[best])
-    gap = best - 1 if best else 0
-    raise IdentifiabilityError(
-        f"Truncation splits {axis.name!r} at the gap between {lasts[gap]:.6g} and {axis.text(firsts[gap])}"
-        f"{f' (one of {lasts.size} gaps)' if lasts.size > 1 else ''}: "
-        f"{why or 'the risk set runs out there, so the data do not give the share on each side'}. "
-        f"within=({low}, {high}) keeps the most objects, {int(sizes[best])} of {rows.tally()}."
-    )

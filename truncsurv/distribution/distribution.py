@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,14 @@ from astropy.table import QTable
 
 from .._kernels import Array
 from .._kernels.curve import Curve
-from .._kernels.ties import count_below, count_up_to, slack
-from ..errors import InputError, require_choice
-from ..plotting import axes, curves
+from ..errors import InputError
 from ..results.estimate import Estimate
 from ..results.result import ONE_SIGMA, Interval, Result, sigmas
 from ..sample.columns import on_axis
-from ..sample.rows import ABOVE, BELOW
+from ..sample.curves import quantile_of
+from ..sample.drawing import draw_curve
 from ..sample.sample import Sample
-
-# A product of a million factors carries about this much rounding, so a cdf this near to q is a flat step at q.
-FLAT_STEP = 1e-10
-MAX_ARROWS = 150
+from .histogram import Histogram
 
 
 def _plain(values: Array) -> Any:
@@ -54,13 +50,8 @@ class Distribution(Result):
 
     def _cuts(self, x: Any) -> tuple[Array, Array, Array]:
         """How many cells lie surely, and possibly, at or below each x; and where x is NaN."""
-        points, curve, floor = on_axis(self.sample.axis, x, "x"), self._curve, self.sample.axis.floor
-        limit = np.finfo(float).max / 2
-        surely = count_up_to(np.clip(curve.high, -limit, limit), points, floor)
-        possibly = surely
-        if curve.low is not curve.high:
-            possibly = np.maximum(surely, count_below(np.clip(curve.low, -limit, limit), points, floor))
-        return np.asarray(surely), np.asarray(possibly), np.isnan(points)
+        points = on_axis(self.sample.axis, x, "x")
+        return *self._curve.cuts(points, self.sample.axis.floor), np.isnan(points)
 
     def _where_determined(self, function: Any, x: Any) -> Any:
         surely, possibly, unknown = self._cuts(x)
@@ -97,21 +88,13 @@ class Distribution(Result):
         facts = ("; ".join(self.sample.describe()), *self.notes, *notes)
         return Estimate(title, float(value), error, bounds, limit, axis.unit, axis.step_unit, facts, self.references)
 
-    @cached_property
-    def _positions(self) -> Array:
-        """Where each cell's mass counts: at its middle or, beyond the last limit, at that limit."""
-        low, high = self._curve.low, self._curve.high
-        if low is high:
-            return low
-        return np.where(np.isinf(low), high, low) / 2 + np.where(np.isinf(high), low, high) / 2
-
     def mean(self) -> Estimate:
         """The mean, with Miller's error.
 
         Mass beyond the last limit counts at that limit, and the mean is then marked as a limit. With such mass on
         both sides it is not even a bound, and is NaN.
         """
-        curve, positions = self._curve, self._positions
+        curve, positions = self._curve, self._curve.positions
         open_below, open_above = np.isinf(curve.low[0]), np.isinf(curve.high[-1])
         if open_below and open_above:
             return self._estimate("mean", np.nan, np.nan, None, "", "Mass lies beyond the limits on both sides.")
@@ -122,22 +105,6 @@ class Distribution(Result):
             "mean", float(positions @ curve.mass), error if positions.size > 1 else np.inf, None, limit
         )
 
-    def _weakest_limit(self, side: int) -> float:
-        """The limit nearest to the detections among those that lie beyond all of them."""
-        rows, curve = self.sample.rows, self._curve
-        edge = np.array(curve.low[1] if side == BELOW else curve.high[-2])
-        limits = side * rows.value[rows.side == side]
-        return side * float(limits[limits >= side * edge - slack(edge, self.sample.axis.floor)].min())
-
-    def _quantile_bounds(self, q: float, level: float) -> tuple[float, float]:
-        curve = self._curve
-        lower, upper = curve.band(np.arange(curve.low.size + 1), level)
-        reached, not_passed = np.flatnonzero(upper >= q)[0], np.flatnonzero(lower <= q)[-1]
-        return (
-            -np.inf if reached == 0 else float(curve.low[reached - 1]),
-            np.inf if not_passed == curve.low.size else float(curve.high[not_passed]),
-        )
-
     def quantile(self, q: float) -> Estimate:
         """The value below which a fraction ``q`` lies, with the interval that inverts the band.
 
@@ -145,21 +112,29 @@ class Distribution(Result):
         """
         if np.ndim(q) or not 0 < q < 1:
             raise InputError(f"q must be one fraction between 0 and 1, such as 0.25, not {q!r}.")
-        curve = self._curve
-        inner, margin = curve.below[1:-1], FLAT_STEP * min(q, 1 - q)
-        cells = [int(np.searchsorted(inner, q - margin)), int(np.searchsorted(inner, q + margin))]
-        ends, limit = self._positions[cells], ""
-        if cells[0] != cells[1]:
-            ends = np.array([curve.high[cells[0]], curve.low[cells[1]]])
-        for side, sign, unbounded in ((BELOW, "<", curve.low), (ABOVE, ">", curve.high)):
-            if (beyond := np.isinf(unbounded[cells])).any():
-                ends[beyond], limit = self._weakest_limit(side), "" if limit else sign
+        value, limit = quantile_of(self.sample, self._curve, q)
         name = "median" if q == 0.5 else f"{q:g} quantile"
-        return self._estimate(name, ends[0] / 2 + ends[1] / 2, None, partial(self._quantile_bounds, q), limit)
+        return self._estimate(name, value, None, partial(self._curve.quantile_bounds, q), limit)
 
     def median(self) -> Estimate:
         """The 0.5 `quantile`."""
         return self.quantile(0.5)
+
+    def histogram(self, bins: Any = 10) -> Histogram:
+        """The differential form: the share of the objects in each bin, with limits spread as the curve spreads them.
+
+        Parameters
+        ----------
+        bins : int or array
+            The edges, or a number of equal bins over the range that the data determine.
+
+        Examples
+        --------
+        >>> curve = ts.kaplan_meier(ts.Sample([1, 2, 3, 4], upper_limit=[0, 0, 1, 0]))
+        >>> curve.histogram([0, 1.5, 2.5, 5]).to_table()["count"].tolist()
+        [1.5, 1.5, 1.0]
+        """
+        return Histogram.of(self.method, self.sample, self._curve, bins, self.references, self.notes)
 
     def to_table(self, level: float = ONE_SIGMA) -> QTable:
         """One row for each value, or interval, that holds mass.
@@ -183,7 +158,7 @@ class Distribution(Result):
 
     def _notes(self) -> list[str]:
         summary = [f"mean: {self.mean().text}", f"median: {self.median().text}"]
-        return [f"{self.sample.name}: {'; '.join(self.sample.describe())}", *self.notes, *summary]
+        return [self.sample.summary, *self.notes, *summary]
 
     def plot(
         self, ax: Any = None, *, kind: str | None = None, level: float = ONE_SIGMA, label: Any = None, **style: Any
@@ -203,41 +178,4 @@ class Distribution(Result):
         **style
             Passed to `matplotlib.axes.Axes.plot`.
         """
-        sigmas(level)
-        ax, curve, own = axes.axes(ax), self._curve, self.sample.axis
-        axis, drawn_kind = ax.__dict__.get("_truncsurv_curve", (own, None))
-        if drawn_kind is None or not ax.lines:
-            axis, drawn_kind = own, "cdf" if own.is_magnitude else "sf"
-            self._choose_scale(ax)
-        kind = drawn_kind if kind is None else kind
-        require_choice("kind", kind, ("sf", "cdf"))
-        ax._truncsurv_curve = axis, kind
-        axes.label_axis(ax.xaxis, axis.name, axis.unit, axis.is_magnitude)
-        ax.set_ylabel("Fraction at or below" if kind == "cdf" else "Fraction above")
-        is_reversed = axis.reverses(own.unit)
-
-        def across(values: Array) -> Array:
-            return values if axis.unit is None else axis.take(values, own.unit, own.name)
-
-        def up(fraction_below: Array) -> Array:
-            return fraction_below if (kind == "cdf") != is_reversed else 1 - fraction_below
-
-        cells = curves.steps_to_draw(self._positions, curve.below[1:])
-        cuts = np.append(0, cells + 1)
-        heights = map(up, (curve.below[cuts], *curve.band(cuts, level)))
-        style |= {} if label is None else {"label": axes.literal(label)}
-        colour = curves.draw_steps(ax, across(curve.low[cells]), across(curve.high[cells]), *heights, **style)
-        for side in (BELOW, ABOVE):
-            limits = np.unique(self.sample.rows.value[self.sample.rows.side == side])
-            limits = limits[axes.thinned(limits.size, MAX_ARROWS)]
-            height = up(curve.below[self._cuts(limits)[0]])
-            axes.draw_points(ax, across(limits), height, -side if is_reversed else side, color=colour)
-        if ax.get_yscale() == "linear":
-            ax.set_ylim(-0.03, 1.03)
-        axes.legend(ax)
-        return ax
-
-    def _choose_scale(self, ax: Any) -> None:
-        lowest, highest = self._positions[[0, -1]]
-        if not self.sample.axis.is_logarithmic and 0 < 100 * lowest < highest:
-            ax.set_xscale("log")
+        return draw_curve(self.sample, self._curve, ax, kind, level, label, style)

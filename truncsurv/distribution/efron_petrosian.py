@@ -2,27 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
-from .._kernels.curve import Curve
-from .._kernels.double_truncation import DoublyTruncated, Windows
 from ..sample.sample import Sample, as_sample
-from .conditioning import estimate, refuse_split, require_suited
+from .conditioning import estimate, require_suited
 from .distribution import Distribution
-
-
-def _fit(sample: Sample) -> Curve:
-    rows = sample.rows
-    windows = Windows.of(rows.value, rows.window_low, rows.window_high, sample.axis.floor)
-    edges = windows.connected_runs()
-    if edges.size > 2:
-        run = np.searchsorted(edges, windows.cell, "right")
-        if ((windows.start < edges[run - 1]) | (windows.stop > edges[run])).any():
-            why = "windows reach across it from one side only, so the likelihood has no maximum"
-        else:
-            why = "no window reaches across it, so the estimate is not unique"
-        refuse_split(sample, windows.values[edges[1:-1] - 1], windows.values[edges[1:-1]], why)
-    return DoublyTruncated(windows, rows.weights, rows.counts)
 
 
 def efron_petrosian(sample: Sample, *, within: Any = None) -> Distribution:
@@ -55,4 +37,4 @@ def efron_petrosian(sample: Sample, *, within: Any = None) -> Distribution:
     """
     sample = as_sample(sample, "values")
     require_suited(sample, not sample.rows.is_censored, "efron_petrosian", "truncation with no limits")
-    return estimate(sample, within, _fit, "Efron-Petrosian", ("Efron & Petrosian 1999, JASA 94, 824",))
+    return estimate(sample, within, "Efron-Petrosian", ("Efron & Petrosian 1999, JASA 94, 824",))

@@ -6,6 +6,7 @@ from ..sample.sample import Sample, as_sample
 from .distribution import Distribution
 from .efron_petrosian import efron_petrosian
 from .product_limit import kaplan_meier, lynden_bell
+from .turnbull import turnbull
 
 
 def npmle(sample: Sample, *, within: Any = None) -> Distribution:
@@ -24,5 +25,5 @@ def npmle(sample: Sample, *, within: Any = None) -> Distribution:
     if rows.product_limit_direction:
         estimator = lynden_bell if rows.is_truncated and not rows.is_censored else kaplan_meier
     else:
-        estimator = efron_petrosian
+        estimator = turnbull if rows.is_censored else efron_petrosian
     return estimator(sample, within=within)

@@ -2,32 +2,9 @@
 
 from typing import Any
 
-from .._kernels.curve import Curve, Reflected
-from .._kernels.product_limit import ProductLimit, empty_risk_gaps
-from ..errors import IdentifiabilityError
 from ..sample.sample import Sample, as_sample
-from .conditioning import estimate, refuse_split, require_suited
+from .conditioning import estimate, require_suited
 from .distribution import Distribution
-
-
-def _fit(sample: Sample) -> Curve:
-    upward = sample.rows.product_limit_direction > 0
-    rows, floor = sample.rows if upward else sample.rows.reflected(), sample.axis.floor
-    censored = rows.side != 0 if sample.rows.is_censored else None
-    if censored is not None and censored.all():
-        raise IdentifiabilityError(f"{sample.name!r} has only limits. A distribution needs at least one detection.")
-    if censored is not None and rows.window_low is not None:
-        _require_no_gaps(sample, rows.value, rows.window_low, upward)
-    curve = ProductLimit(rows.value, censored, rows.window_low, rows.weights, rows.counts, floor)
-    if censored is None and rows.window_low is not None and curve.may_run_out:
-        _require_no_gaps(sample, rows.value, rows.window_low, upward)
-    return curve if upward else Reflected(curve)
-
-
-def _require_no_gaps(sample: Sample, values: Any, entry: Any, upward: bool) -> None:
-    lasts, firsts = empty_risk_gaps(values, entry, sample.axis.floor)
-    if lasts.size:
-        refuse_split(sample, *((lasts, firsts) if upward else (0.0 - firsts[::-1], 0.0 - lasts[::-1])))
 
 
 def kaplan_meier(sample: Sample, *, within: Any = None) -> Distribution:
@@ -63,7 +40,7 @@ def kaplan_meier(sample: Sample, *, within: Any = None) -> Distribution:
     treats = "limits on one side, with truncation only on the other"
     require_suited(sample, sample.rows.product_limit_direction != 0, "kaplan_meier", treats)
     references = ("Kaplan & Meier 1958, JASA 53, 457", "Feigelson & Nelson 1985, ApJ 293, 192")
-    return estimate(sample, within, _fit, "Kaplan-Meier", references)
+    return estimate(sample, within, "Kaplan-Meier", references)
 
 
 def lynden_bell(sample: Sample, *, within: Any = None) -> Distribution:
@@ -98,4 +75,4 @@ def lynden_bell(sample: Sample, *, within: Any = None) -> Distribution:
     is_suited = sample.rows.product_limit_direction != 0 and not sample.rows.is_censored
     require_suited(sample, is_suited, "lynden_bell", "truncation on one side, with no limits")
     references = ("Lynden-Bell 1971, MNRAS 155, 95", "Woodroofe 1985, Ann. Statist. 13, 163")
-    return estimate(sample, within, _fit, "Lynden-Bell-Woodroffe", references)
+    return estimate(sample, within, "Lynden-Bell-Woodroffe", references)

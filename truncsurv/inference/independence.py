@@ -65,7 +65,7 @@ def efron_petrosian_tau(sample: Sample | Catalog, covariate: Any = None) -> Trun
         values, axis = exact_column(covariate, "the covariate", sample.data, len(sample))
         ranks = tied_ranks(values[sample.rows.expansion()], axis.floor)[1]
         sums = _sample_sum(sample.expanded(), ranks)
-        notes = [f"{sample.name}: {'; '.join(sample.describe())}", f"positive z means larger at larger {axis.name}"]
+        notes = [sample.summary, f"positive z means larger at larger {axis.name}"]
     if not sums.pairs > 0:
         raise IdentifiabilityError(
             "No two objects lie in each other's windows and differ, so there is nothing to test."
@@ -84,8 +84,7 @@ def efron_petrosian_tau(sample: Sample | Catalog, covariate: Any = None) -> Trun
 
 
 def _sample_sum(sample: Sample, ranks: Array) -> PairSum:
-    rows = sample.rows
-    if rows.product_limit_direction < 0:
-        rows, ranks = rows.reflected(), np.max(ranks) - ranks
+    rows, direction = sample.rows.upward()
+    ranks = ranks if direction > 0 else np.max(ranks) - ranks
     windows = Windows.of(rows.value, rows.window_low, rows.window_high, sample.axis.floor)
     return pair_sum(windows, ranks, rows.weights, rank_form=rows.window_high is None and rows.weights is None)

@@ -11,7 +11,7 @@ from .._kernels import Array
 from .._kernels.ties import count_below, count_up_to, slack
 from ..errors import InputError
 from ..sample.axis import Axis
-from ..sample.columns import numbers, on_axis
+from ..sample.columns import checked_edges, numbers, on_axis
 from ..survey.catalog import Catalog, require_catalog
 from ..survey.field import Shell, integrate_bins
 
@@ -32,22 +32,11 @@ class Slice:
     covered_width: Array
 
 
-def _checked_edges(edges: Array, keyword: str, most: int) -> Array:
-    if edges.ndim != 1 or edges.size < 2 or not np.isfinite(edges).all():
-        raise InputError(f"{keyword} must be two or more finite edges, such as np.arange(low, high, step).")
-    if edges.size - 1 > most:
-        raise InputError(f"{keyword} asks for {edges.size - 1:,} bins, and the most allowed here is {most:,}.")
-    steps = np.diff(edges)
-    if not ((steps > 0).all() or (steps < 0).all()):
-        raise InputError(f"The edges in {keyword} must be in order, with none repeated.")
-    return edges if steps[0] > 0 else edges[::-1]
-
-
 def slice_edges(catalog: Catalog, z_bins: Any) -> Array:
     space = catalog.space
     if z_bins is None:
         return np.array([space.near, space.far])
-    edges = _checked_edges(on_axis(Axis(space.name, space.unit), z_bins, "z_bins"), "z_bins", MAX_SLICES)
+    edges = checked_edges(on_axis(Axis(space.name, space.unit), z_bins, "z_bins"), "z_bins", MAX_SLICES)
     if edges[0] < 0 or edges[0] >= space.far or edges[-1] <= space.near:
         raise InputError(f"z_bins must be zero or more, and overlap the survey's {space.near:g} to {space.far:g}.")
     return edges
@@ -72,8 +61,8 @@ class Bins:
             raise InputError(f"bins asks for {np.size(bins) - 1:,} bins, and the most allowed here is {most:,}.")
         given = numbers(bins, "bins")
         self.axis = Axis(scale.axis.name, scale.axis.unit if given.unit is None else given.unit)
-        self.listed = _checked_edges(given.values, "bins", most)
-        self.edges = _checked_edges(scale.brightness(self.listed, given.unit, "bins"), "bins", most)
+        self.listed = checked_edges(given.values, "bins", most)
+        self.edges = checked_edges(scale.brightness(self.listed, given.unit, "bins"), "bins", most)
         self.widths = np.diff(self.edges)
         self.slices = [self._slice(catalog, *ends) for ends in pairwise(self.z_edges)]
         self._require_overlap(catalog)

@@ -149,7 +149,7 @@ class Regression(Result):
         return columns | ({"unit": units} if any(units) else {})
 
     def _notes(self) -> list[str]:
-        return [f"{self.sample.name}: {'; '.join(self.sample.describe())}", *self.notes]
+        return [self.sample.summary, *self.notes]
 
     def _scatter(self, matrix: Array) -> Array | None:
         """The half-width of the intrinsic scatter to draw about the line, if the model has one."""

@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Replicates:
     progress: bool
 
     @classmethod
-    def plan(cls, count: int, rng: Any, progress: bool, keyword: str = "n_resamples", fewest: int = 20) -> "Replicates":
+    def plan(cls, count: int, rng: Any, progress: bool, keyword: str = "n_resamples", fewest: int = 20) -> Self:
         if not isinstance(count, (int, np.integer)) or not fewest <= count <= MAX_REPLICATES:
             raise InputError(f"{keyword} must be a whole number from {fewest} to {MAX_REPLICATES:,}, not {count!r}.")
         return cls(int(count), tuple(generator(rng).integers(2**32, size=4).tolist()), progress)
@@ -70,3 +70,12 @@ class Replicates:
                 results += batch
                 bar.update(len(batch))
         return results
+
+
+class Resampled(Replicates):
+    """Replicates that are run once, on first use, and kept."""
+
+    def draws(self, make_task: Callable[[], Task], description: str, executor: Executor | None = None) -> Any:
+        if "_draws" not in self.__dict__:
+            self.__dict__["_draws"] = np.array(self.run(make_task(), description, executor))
+        return self.__dict__["_draws"]

@@ -244,6 +244,17 @@ def on_axis(axis: Axis, points: Any, what: str) -> Array:
     return axis.take(given.values, given.unit, what)
 
 
+def checked_edges(edges: Array, keyword: str, most: int) -> Array:
+    if edges.ndim != 1 or edges.size < 2 or not np.isfinite(edges).all():
+        raise InputError(f"{keyword} must be two or more finite edges, such as np.arange(low, high, step).")
+    if edges.size - 1 > most:
+        raise InputError(f"{keyword} asks for {edges.size - 1:,} bins, and the most allowed here is {most:,}.")
+    steps = np.diff(edges)
+    if not ((steps > 0).all() or (steps < 0).all()):
+        raise InputError(f"The edges in {keyword} must be in order, with none repeated.")
+    return edges if steps[0] > 0 else edges[::-1]
+
+
 def ends(pair: Any, keyword: str) -> tuple[Any, Any]:
     """The two ends of a range."""
     if (

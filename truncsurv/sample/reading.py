@@ -11,7 +11,7 @@ from ..io.cells import LIMIT_MARK, flag_candidates
 from .axis import Axis, labelled_axis
 from .columns import Data, column_attribute, ends, limit_signs, numbers, per_row, yes_or_no
 from .placeholders import without_placeholders
-from .rows import ABOVE, BELOW, BETWEEN, DETECTED, Rows
+from .rows import ABOVE, BELOW, BETWEEN, DETECTED, NO_ROWS, Rows
 
 SINGLE_PRECISION = float(np.finfo(np.float32).eps)
 
@@ -188,8 +188,8 @@ class Reading:
         error: Any = None,
         weights: Any = None,
         counts: Any = None,
-    ) -> tuple[Rows, Data, int]:
-        """Add the keywords that every constructor shares. Returns the rows, their data and how many were dropped."""
+    ) -> tuple[Rows, Data, Array]:
+        """Add the keywords that every constructor shares. Returns the rows, their data and those dropped."""
         low, high = self._window((None, None) if truncation is None else truncation, faint_limit, bright_limit)
         sampling, repeats, errors = self._factors(weights, "weights"), self._factors(counts, "counts"), None
         if error is not None:
@@ -202,10 +202,11 @@ class Reading:
         low = None if low is None else self._checked_end(rows, low, is_high=False)
         high = None if high is None else self._checked_end(rows, high, is_high=True)
         rows = Rows(rows.value, rows.side, rows.top, low, high, sampling, repeats, errors, rows.threshold)
-        dropped = 0 if self._absent is None else int(self._absent.sum())
         if repeats is not None and not repeats.all():
             self._absent = repeats == 0 if self._absent is None else self._absent | (repeats == 0)
         keep = None if self._absent is None else np.flatnonzero(~self._absent)
         if not (self.size if keep is None else keep.size):
             raise InputError(f"{self.axis.name!r} has no rows with a value.")
-        return (rows.tidied(), self.data, 0) if keep is None else (rows.take(keep), self.data.take(keep), dropped)
+        if keep is None:
+            return rows.tidied(), self.data, NO_ROWS
+        return rows.take(keep), self.data.take(keep), np.delete(np.arange(self.size), keep)

@@ -12,6 +12,7 @@ from ..errors import InputError
 
 BELOW, DETECTED, ABOVE, BETWEEN = -1, 0, 1, 2
 MAX_EXPANDED_ROWS = 50_000_000
+NO_ROWS = np.zeros(0, dtype=np.intp)
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,16 @@ class Rows:
 
     def reflected(self) -> "Rows":
         return self.mapped(np.negative, decreasing=True)
+
+    def upward(self, prefer_mirrored: bool = False) -> tuple["Rows", int]:
+        """The rows as a product limit runs through them, with lower limits and low windows; and -1 if mirrored.
+
+        With neither limits nor windows, either way would do, and ``prefer_mirrored`` chooses.
+        """
+        is_free = not (self.is_censored or self.is_truncated)
+        return (
+            (self.reflected(), -1) if self.product_limit_direction < 0 or (is_free and prefer_mirrored) else (self, 1)
+        )
 
     @property
     def product_limit_direction(self) -> int:

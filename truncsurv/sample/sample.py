@@ -9,11 +9,12 @@ from .._kernels import Array
 from .._kernels.ties import slack
 from ..errors import InputError, refuse_rows
 from ..io.units import parse_unit
+from . import handover
 from .axis import Axis
 from .columns import Data, categories, numbers
 from .placeholders import far_placeholders
 from .reading import Reading, catalogue_signs
-from .rows import ABOVE, BELOW, BETWEEN, DETECTED, Rows
+from .rows import ABOVE, BELOW, BETWEEN, DETECTED, NO_ROWS, Rows
 
 MAX_GROUPS = 200
 
@@ -67,7 +68,8 @@ class Sample:
     rows: Rows
     axis: Axis
     data: Data
-    n_dropped: int
+    dropped: Array
+    """The rows of the input that were left out."""
 
     def __init__(
         self,
@@ -103,14 +105,14 @@ class Sample:
         )
         self._fill(reading.axis, *finished)
 
-    def _fill(self, axis: Axis, rows: Rows, data: Data, n_dropped: int) -> "Sample":
-        self.__dict__.update(axis=axis, rows=rows, data=data, n_dropped=n_dropped)
+    def _fill(self, axis: Axis, rows: Rows, data: Data, dropped: Array) -> "Sample":
+        self.__dict__.update(axis=axis, rows=rows, data=data, dropped=dropped)
         return self
 
     @classmethod
-    def from_rows(cls, axis: Axis, rows: Rows, data: Data | None = None, n_dropped: int = 0) -> "Sample":
+    def from_rows(cls, axis: Axis, rows: Rows, data: Data | None = None, dropped: Array = NO_ROWS) -> "Sample":
         """A sample from arrays that are already checked; for the package's own use."""
-        return object.__new__(cls)._fill(axis, rows, data or Data(None), n_dropped)
+        return object.__new__(cls)._fill(axis, rows, data or Data(None), dropped)
 
     @classmethod
     def between(
@@ -246,7 +248,7 @@ class Sample:
             else:
                 slope = np.diff(np.log(function(np.array([0.0, 1.0])))) * moved.value
             moved = replace(moved, error=rows.error * np.abs(slope))
-        return Sample.from_rows(axis, moved.tidied(), self.data, self.n_dropped)
+        return Sample.from_rows(axis, moved.tidied(), self.data, self.dropped)
 
     def to(self, unit: Any) -> "Sample":
         """The same sample in another unit. Limits and windows move with it, and swap ends if the axis reverses.
@@ -277,7 +279,7 @@ class Sample:
         if self.rows.counts is None:
             return self
         repeated = self[self.rows.expansion()]
-        return Sample.from_rows(self.axis, replace(repeated.rows, counts=None), repeated.data, self.n_dropped)
+        return Sample.from_rows(self.axis, replace(repeated.rows, counts=None), repeated.data)
 
     def groups(self, by: Any) -> dict[Any, "Sample"]:
         """One sample for each distinct value of a column, in sorted order.
@@ -291,6 +293,32 @@ class Sample:
         if len(levels) > MAX_GROUPS:
             raise InputError(f"by= has {len(levels):,} distinct values, and the most groups allowed is {MAX_GROUPS}.")
         return {level: self[np.flatnonzero(index == code)] for code, level in enumerate(levels)}
+
+    def to_scipy(self) -> Any:
+        """The sample as `scipy.stats.CensoredData`, in its own unit: upper limits are left-censored.
+
+        Examples
+        --------
+        >>> print(ts.Sample([1, 2, 3], upper_limit=[1, 0, 0]).to_scipy())
+        CensoredData(3 values: 2 not censored, 1 left-censored)
+        """
+        return handover.to_scipy(self.expanded().rows, self.name)
+
+    def to_lifelines(self) -> Any:
+        """The sample as a DataFrame of positive durations that run toward its limits, as lifelines expects.
+
+        The columns are named as the arguments of ``KaplanMeierFitter.fit``. A duration t is the value
+        ``frame.attrs["origin"] + frame.attrs["direction"] * t``.
+
+        Examples
+        --------
+        >>> from lifelines import KaplanMeierFitter
+        >>> frame = ts.Sample([1, 2, 3, 4], upper_limit=[0, 1, 0, 0]).to_lifelines()
+        >>> fitter = KaplanMeierFitter().fit(**frame)
+        >>> float(fitter.predict(frame.attrs["origin"] - 2.5))  # the share below 2.5
+        0.5
+        """
+        return handover.to_lifelines(self.rows, self.axis)
 
     def describe(self) -> list[str]:
         """How the limits and windows were read, one phrase for each fact."""
@@ -311,9 +339,15 @@ class Sample:
                 facts.append(f"truncated: each seen only at or {word} its threshold")
         if rows.weights is not None:
             facts.append("weighted")
-        if self.n_dropped:
-            facts.append(f"{self.n_dropped} row{'s' if self.n_dropped > 1 else ''} with missing values left out")
+        if dropped := self.dropped.size:
+            reason = "missing values" if rows.counts is None else "missing values or a count of 0"
+            facts.append(f"{dropped} row{'s' if dropped > 1 else ''} with {reason} left out")
         return facts
+
+    @property
+    def summary(self) -> str:
+        """The name and `describe` on one line."""
+        return f"{self.name}: {'; '.join(self.describe())}"
 
     def __repr__(self) -> str:
         return f"<Sample {self.name!r}{f' in {self.unit}' if self.unit else ''}: {'; '.join(self.describe())}>"
@@ -326,7 +360,11 @@ def as_sample(argument: Any, name: str, data: Any = None) -> Sample:
             raise InputError(f"{argument.name!r} has no rows.")
         return argument
     sample = Sample(argument, data=data)
-    return sample if sample.name != "values" else Sample.from_rows(replace(sample.axis, name=name), sample.rows)
+    return (
+        sample
+        if sample.name != "values"
+        else Sample.from_rows(replace(sample.axis, name=name), sample.rows, sample.data)
+    )
 
 
 def exact_column(argument: Any, name: str, data: Data, size: int | None = None) -> tuple[Array, Axis]:

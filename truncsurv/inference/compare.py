@@ -1,0 +1,274 @@
+"""Tests of whether groups with limits or truncation share one distribution."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from astropy.table import QTable
+from scipy.special import chdtrc
+
+from .._kernels import Array
+from .._kernels.rank_tests import RISK_WEIGHTS, Stratum, chi_square
+from ..errors import IdentifiabilityError, InputError, require_choice
+from ..results.hypothesis_test import HypothesisTest
+from ..results.result import ONE_SIGMA, ReadOnly
+from ..sample.columns import categories
+from ..sample.curves import fit_curve, fit_turnbull
+from ..sample.drawing import draw_curve
+from ..sample.pairing import on_one_axis, pooled
+from ..sample.sample import MAX_GROUPS, Sample, as_sample
+from .permutation import permutation_pvalues
+
+TESTS = {
+    "logrank": "Logrank test",
+    "gehan": "Gehan test, permutation variance",
+    "gehan-hypergeometric": "Gehan test, hypergeometric variance",
+    "peto-peto": "Peto-Peto test",
+    "peto-prentice": "Peto-Prentice test",
+    "tarone-ware": "Tarone-Ware test",
+    "turnbull": "Wilcoxon test on the pooled Turnbull curve",
+}
+FEW_DETECTIONS = 10
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Comparison(HypothesisTest):
+    """``statistic`` is chi-square, on ``df`` degrees of freedom; with two groups, ``z`` is its signed root.
+
+    Attributes
+    ----------
+    tests : mapping
+        Each test that was run, by name. With ``test="all"``, the result's own numbers are those of the first.
+    groups : mapping
+        The Sample of each group.
+    """
+
+    df: int
+    tests: Mapping[str, HypothesisTest]
+    _pooled: Sample
+    _labels: Array
+    _names: Sequence[str]
+
+    @cached_property
+    def groups(self) -> Mapping[str, Sample]:
+        return ReadOnly({name: self._pooled[self._labels == code] for code, name in enumerate(self._names)})
+
+    def _printed(self) -> dict[str, list[Any]]:
+        rows = [test._printed() for test in self.tests.values()]
+        return {"test": list(self.tests)} | {name: [row[name][0] for row in rows] for name in rows[0]}
+
+    def _notes(self) -> list[str]:
+        groups = [f"{name}: {'; '.join(sample.describe())}" for name, sample in self.groups.items()]
+        return [
+            *groups,
+            f"the statistic is chi-square on {self.df} degree{'s' * (self.df > 1)} of freedom",
+            *self.notes,
+        ]
+
+    def to_table(self) -> QTable:
+        return self._table(self._printed(), variable=self._pooled.name, df=self.df, notes=self._notes())
+
+    def plot(self, ax: Any = None, *, kind: str | None = None, level: float = ONE_SIGMA, **style: Any) -> Any:
+        """Overlay the groups' curves, with the p-value above the legend. Returns the Axes."""
+        for name, sample in self.groups.items():
+            ax = draw_curve(sample, fit_curve(sample), ax, kind, level, name, style)
+        ax.get_legend().set_title(f"{next(iter(self.tests))} p = {self.pvalue:.2g}", prop={"size": "small"})
+        return ax
+
+
+@dataclass(frozen=True)
+class _RankTests:
+    strata: list[Stratum]
+    tests: list[str]
+    groups: int
+
+    def sums(self, labels: list[Array]) -> list[tuple[Array, Array]]:
+        members = [each[..., None, :] == np.arange(self.groups - 1, dtype=each.dtype)[:, None] for each in labels]
+        parts = (
+            [stratum.sums(test, each) for stratum, each in zip(self.strata, members, strict=True)]
+            for test in self.tests
+        )
+        return [(sum(each[0] for each in part), sum(each[1] for each in part)) for part in parts]  # type: ignore[misc]
+
+    def __call__(self, labels: list[Array]) -> Array:
+        return np.array([chi_square(*each)[0] for each in self.sums(labels)])
+
+
+def _turnbull_sums(sample: Sample, labels: Array, groups: int) -> tuple[Array, Array]:
+    """Wilcoxon scores from the pooled curve, with the infinitesimal jackknife's covariance.
+
+    A row's score has mean zero whatever its limits and window, so the groups need not share them.
+    """
+    curve = fit_turnbull(sample)
+    scores = curve.below[curve.interval].sum(axis=0) - curve.below[curve.window].sum(axis=0)
+    sums, influences = [], []
+    for group in range(groups - 1):
+        weights = curve.weights * (labels == group)
+        inside, visible = (
+            np.bincount(ends.ravel(), np.tile(weights, 2), curve.below.size) for ends in (curve.interval, curve.window)
+        )
+        sums.append(weights @ scores)
+        influences.append(scores * (labels == group) + curve.influence(inside - visible))
+    centred = np.array(influences)
+    centred -= (centred @ curve.weights / curve.weights.sum())[:, None]
+    return np.array(sums), (centred * curve.weights**2 / curve.counts) @ centred.T
+
+
+def _grouped(samples: tuple[Any, ...], by: Any, strata: Any) -> tuple[Sample, Array, list[str], Array | None]:
+    """The pooled sample, each row's group, the groups' names, and each row's stratum."""
+    if (by is None) == (len(samples) == 1) or not samples:
+        raise InputError("Give two or more samples, or one sample and by=, the column that labels its groups.")
+    if by is not None:
+        parts = [as_sample(samples[0], "values")]
+        column, name = parts[0].data.resolve(by, "group")
+        levels, labels = categories(column, name, len(parts[0]))
+        sample, names = parts[0], [f"{name} = {level}" for level in levels]
+    else:
+        parts = on_one_axis(list(samples))
+        sample, labels = pooled(parts), np.repeat(np.arange(len(parts), dtype=np.int16), [len(part) for part in parts])
+        names = [part.name for part in parts]
+        names = names if len(set(names)) == len(names) else [f"sample {index + 1}" for index in range(len(parts))]
+    if not 2 <= len(names) <= MAX_GROUPS:
+        raise InputError(f"There must be from 2 to {MAX_GROUPS} groups to compare, not {len(names)}.")
+    stratum = None
+    if isinstance(strata, str):
+        found = [categories(part.data[strata], strata, len(part)) for part in parts]
+        strata = np.concatenate(
+            [
+                np.array(levels, dtype=str if len(parts) > 1 and isinstance(levels[0], str) else None)[index]
+                for levels, index in found
+            ]
+        )
+    if strata is not None:
+        stratum = categories(strata, "strata", len(sample))[1]
+    if sample.rows.counts is not None:
+        index = sample.rows.expansion()
+        sample, labels, stratum = sample.expanded(), labels[index], None if stratum is None else stratum[index]
+    return sample, labels.astype(np.int16, copy=False), names, stratum
+
+
+def _choose_tests(sample: Sample, test: str | None) -> list[str]:
+    rows = sample.rows
+    if not rows.product_limit_direction or rows.weights is not None:
+        suited, reason = ["turnbull"], "weights, or limits or truncation on both sides"
+    else:
+        suited, reason = (
+            [name for name in TESTS if name in RISK_WEIGHTS or (not rows.is_truncated and name != "turnbull")],
+            "truncation",
+        )
+    if test is None or test == "all":
+        return suited if test else suited[:1]
+    require_choice("test", test, (*TESTS, "all"))
+    if test not in (*suited, "turnbull"):
+        raise InputError(f'The {test} test does not treat {reason}. Use test="{suited[0]}".')
+    return [test]
+
+
+def compare(
+    *samples: Any,
+    by: Any = None,
+    test: str | None = None,
+    strata: Any = None,
+    permutations: Any = None,
+    rng: Any = 0,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> Comparison:
+    """Test whether two or more groups share one distribution (Feigelson and Nelson 1985).
+
+    At each detected value, the logrank test sums one group's detections less those expected from its share of the
+    risk set; the Gehan and Tarone-Ware tests weight that by the size of the risk set and by its root, and the Peto
+    tests by the pooled curve. Weights run from the side away from the limits, so fluxes and magnitudes agree. With no
+    limits, the faint side (without a unit, the low side) counts as censored. Positive ``z`` means that the first
+    sample is numerically larger.
+
+    Parameters
+    ----------
+    *samples : Sample or array
+        Two or more, converted to the unit of the first; or one, with ``by``.
+    by : str or array, optional
+        Labels of the groups, which are taken in sorted order.
+    test : str, optional
+        ``"logrank"``, ``"gehan"``, ``"gehan-hypergeometric"``, ``"peto-peto"``, ``"peto-prentice"``,
+        ``"tarone-ware"``, ``"turnbull"``, or ``"all"`` for a table of those that suit. The default is the logrank
+        test or, with weights or with limits or truncation on both sides, ``"turnbull"``, which alone treats those.
+        ``"gehan"`` and ``"peto-peto"`` assume that the groups' limits are equally deep.
+    strata : str or array, optional
+        Objects are compared only within each stratum. An array has an entry for each row of all the samples.
+    permutations : int or "exact", optional
+        Get the p-value by permuting the labels, for small samples. It is exact if there are no more arrangements
+        than this.
+    rng, executor, progress
+        The seed, executor and progress bar of the permutations.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> a = ts.Sample([1, 2, 3, 4, 5, 6], upper_limit=[1, 1, 1, 1, 0, 0])
+    >>> round(ts.compare(a, [1.5, 2.5, 3.5, 4.5, 5.5, 6.5]).pvalue, 6)
+    0.136868
+    """
+    sample, labels, names, stratum = _grouped(samples, by, strata)
+    tests, pvalues, notes = _choose_tests(sample, test), None, []
+    members: list[Any] = [slice(None)]
+    if stratum is not None:
+        members = np.split(np.argsort(stratum, kind="stable"), np.cumsum(np.bincount(stratum))[:-1])
+        members = [rows for rows in members if np.ptp(labels[rows])]
+        notes.append(f"compared within the {len(members)} strata that hold more than one group")
+    if not members:
+        raise IdentifiabilityError("No stratum holds more than one group, so there is nothing to compare.")
+    if tests == ["turnbull"]:
+        if permutations is not None:
+            raise InputError("The turnbull test has no permutation form. Leave permutations= out.")
+        parts = [_turnbull_sums(sample[rows], labels[rows], len(names)) for rows in members]
+        results, direction = [(sum(part[0] for part in parts), sum(part[1] for part in parts))], 1
+    else:
+        rows, direction = sample.rows.upward(prefer_mirrored=not sample.axis.is_magnitude)
+        entry = rows.window_low
+        each_stratum = [
+            Stratum(rows.value[part], rows.side[part] == 0, None if entry is None else entry[part], sample.axis.floor)
+            for part in members
+        ]
+        ordered = [labels[part][each.order] for part, each in zip(members, each_stratum, strict=True)]
+        statistic = _RankTests(each_stratum, tests, len(names))
+        results = statistic.sums(ordered)
+        if permutations is not None:
+            pvalues, how = permutation_pvalues(statistic, ordered, permutations, rng, executor, progress)
+            notes.append(how)
+        elif (detections := len(sample) - sample.n_limits) < FEW_DETECTIONS:
+            notes.append(f'with only {detections} detections the p-value is rough; permutations="exact" avoids that')
+    outcomes, df = {}, 0
+    for index, (name, (sums, covariance)) in enumerate(zip(tests, results, strict=True)):
+        chi2, df = float(chi_square(sums, covariance)[0]), int(chi_square(sums, covariance)[1])
+        if not df:
+            raise IdentifiabilityError(
+                "No detection can be ranked against an object of another group, so there is nothing to test."
+            )
+        z = float(direction * np.sign(sums[0]) * np.sqrt(chi2)) + 0.0 if len(names) == 2 else None
+        outcomes[name] = HypothesisTest(
+            TESTS[name], chi2, float(chdtrc(df, chi2) if pvalues is None else pvalues[index]), z
+        )
+    first = outcomes[tests[0]]
+    if first.z is not None:
+        notes.append(f"positive z means that {names[0]} is numerically larger")
+    return Comparison(
+        first.method if len(tests) == 1 else "Rank tests",
+        first.statistic,
+        first.pvalue,
+        first.z,
+        notes,
+        ("Turnbull 1976, JRSS B 38, 290", "Peto & Peto 1972, JRSS A 135, 185")
+        if tests == ["turnbull"]
+        else ("Feigelson & Nelson 1985, ApJ 293, 192",),
+        df=df,
+        tests=ReadOnly(outcomes),
+        _pooled=sample,
+        _labels=labels,
+        _names=names,
+    )

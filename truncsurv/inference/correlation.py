@@ -1,0 +1,117 @@
+"""What the rank correlations share: their result, and its resampled interval."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from astropy.table import QTable
+
+from .._kernels import Array
+from ..errors import IdentifiabilityError
+from ..results.hypothesis_test import HypothesisTest
+from ..results.replicates import Resampled
+from ..results.result import ONE_SIGMA, Interval, sigmas
+from ..sample.drawing import draw_scatter
+from ..sample.sample import Sample
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """One replicate: whole rows are drawn, so each value keeps its flag; then detections move by their errors."""
+
+    coefficient: Callable[..., float]
+    samples: Sequence[Sample]
+
+    def __post_init__(self) -> None:
+        # One order for any order of the table gives the same draws. The table itself need not go to the workers.
+        order = np.lexsort([key for sample in self.samples for key in (sample.rows.side, _bright(sample))])
+        object.__setattr__(
+            self, "samples", [Sample.from_rows(each.axis, each.rows.take(order)) for each in self.samples]
+        )
+
+    def __call__(self, rng: np.random.Generator) -> float:
+        index, drawn = rng.integers(len(self.samples[0]), size=len(self.samples[0])), []
+        for sample in self.samples:
+            rows = sample.rows.take(index)
+            if rows.error is not None:
+                noise = np.where(rows.side == 0, rows.error, 0.0) * rng.standard_normal(index.size)
+                rows = replace(rows, value=rows.value + noise)
+            drawn.append(Sample.from_rows(sample.axis, rows))
+        try:
+            return self.coefficient(*drawn)
+        except IdentifiabilityError:
+            return np.nan
+
+
+def _bright(sample: Sample) -> Array:
+    return -sample.rows.value if sample.axis.is_magnitude else sample.rows.value
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Correlation(HypothesisTest):
+    """``statistic`` is the coefficient. Its ``error`` and ``interval`` come from a bootstrap, run on first use.
+
+    Attributes
+    ----------
+    z_permutation : float or None
+        The z that assumes the two variables' limits to be unrelated, as ASURV does.
+    """
+
+    samples: Sequence[Sample]
+    z_permutation: float | None = None
+    _coefficient: Callable[..., float]
+    _resampled: Resampled
+
+    def _draws(self, executor: Executor | None = None) -> Array:
+        draws = self._resampled.draws(lambda: Bootstrap(self._coefficient, self.samples), self.method, executor)
+        return draws[np.isfinite(draws)]
+
+    def started(self, executor: Executor | None) -> Any:
+        if executor is not None:
+            self._draws(executor)
+        return self
+
+    @property
+    def error(self) -> float:
+        return float(np.std(self._draws(), ddof=1))
+
+    def interval(self, level: float = ONE_SIGMA) -> Interval:
+        """The bootstrap interval, which also carries any ``error`` of the samples.
+
+        Added noise pulls a coefficient toward zero, so the draws are centred on the estimate, in Fisher's z.
+        """
+        sigmas(level)
+        edge = 1 - 1 / len(self.samples[0]) ** 2
+        lower, middle, upper = np.arctanh(
+            np.clip(np.quantile(self._draws(), [0.5 - level / 2, 0.5, 0.5 + level / 2]), -edge, edge)
+        )
+        shift = np.arctanh(np.clip(self.statistic, -edge, edge)) - middle
+        return Interval(
+            min(float(np.tanh(lower + shift)), self.statistic),
+            max(float(np.tanh(upper + shift)), self.statistic),
+            level,
+        )
+
+    def to_table(self, level: float = ONE_SIGMA) -> QTable:
+        lower, upper = self.interval(level)
+        columns = self._printed() | {"error": [self.error], "lower": [lower], "upper": [upper]}
+        return self._table(columns, level=level, n_resamples=self._resampled.count, notes=self._notes())
+
+    def _notes(self) -> list[str]:
+        return [*(sample.summary for sample in self.samples), *self.notes]
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the second variable against the first, with arrows at the limits. Returns the Axes."""
+        ax = draw_scatter(self.samples[0], self.samples[1], ax, may_be_log=True)
+        ax.set_title(f"{self.method} = {self.statistic:.2f}, p = {self.pvalue:.2g}", fontsize="medium")
+        return ax
+
+
+def require_ranked(variance: float, *samples: Sample) -> None:
+    if not variance > 0:
+        names = " and ".join(repr(sample.name) for sample in samples)
+        raise IdentifiabilityError(
+            f"No two objects have a certain order in each of {names}, so there is no correlation."
+        )
