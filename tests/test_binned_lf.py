@@ -142,6 +142,30 @@ def test_completeness_as_a_function_a_table_or_a_column():
     assert abs(ts.lf.v_over_vmax(by_function).z) < 3
 
 
+@pytest.mark.parametrize(
+    "share",
+    [
+        lambda m, z: np.where(m < 17.2, 1.0, 0),
+        lambda m, z: np.where((z > 0.08) & (z < 0.12), 0, 1.0),
+        lambda m, z: 1.0 * (m > 15.5),
+    ],
+    ids=["faint end", "redshift desert", "bright end"],
+)
+def test_where_completeness_is_zero_nothing_is_visible(share):
+    catalog = mocks.catalog(mocks.survey(completeness=share), rng=6)
+    assert abs(ts.efron_petrosian_tau(catalog).z) < 3
+    assert_recovers(catalog, [ts.lf.vmax, ts.lf.cminus])
+
+
+def test_a_completeness_table_that_repeats_the_limit_does_not_apply_it_twice():
+    def weight(shares):
+        grid = Table({"z": [0, 1] * 3, "completeness": np.repeat(shares, 2), "m": np.repeat([16.0, 17, 18], 2)})
+        survey = mocks.survey(faint_limit=18 * u.mag, completeness=grid)
+        return survey.observe({"z": [0.1], "flux": [17.5]}).objects.full_weight[0]
+
+    assert_allclose([weight([0.8, 0.8, 0]), weight([0.8, 0.4, 0])], [1 / 0.8, 1 / 0.2])
+
+
 def test_two_depths_as_two_surveys_or_as_a_column():
     parts = [(mocks.survey(area, faint_limit=depth * u.mag), depth) for area, depth in ((200, 16.5), (30, 18.5))]
     tables = [survey.simulate(mocks.SCHECHTER, luminosity_range=(-25, -15), rng=int(depth)) for survey, depth in parts]

@@ -1,6 +1,7 @@
 import astropy.units as u
 import mocks
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import truncsurv as ts
@@ -20,6 +21,12 @@ def test_curves_overlay_in_the_unit_of_the_first():
     first, second = (line for line in ax.lines if not line.get_label().startswith("_"))
     assert_allclose(second.get_xydata()[::-1], first.get_xydata(), atol=1e-12)
     assert "mJy" in ax.get_xlabel()
+
+
+def test_lines_in_different_units_are_not_overlaid():
+    ax = ts.tobit(FLUXES, {"x": [1, 3, 2, 5, 4]}).plot()
+    with pytest.raises(ts.InputError, match="are in mJy"):
+        ts.tobit(FLUXES.to(u.Jy), {"x": [1, 3, 2, 5, 4]}).plot(ax)
 
 
 def test_magnitudes_run_backward_and_arrows_still_point_to_the_faint_side():

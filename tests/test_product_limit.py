@@ -4,7 +4,7 @@ import astropy.units as u
 import numpy as np
 import pytest
 import twins
-from astropy.table import Table
+from astropy.table import QTable, Table
 from numpy.testing import assert_allclose
 
 import truncsurv as ts
@@ -139,9 +139,9 @@ def test_results_are_immutable_and_survive_ecsv_and_pickling(tmp_path):
     curve = km("<1 2 3 5", unit="dex(Jy)")
     with pytest.raises(AttributeError):
         curve.method = ""
-    curve.to_table().write(tmp_path / "curve.ecsv")
+    QTable(curve.to_table()).write(tmp_path / "curve.ecsv")
     table = Table.read(tmp_path / "curve.ecsv")
-    assert (table.meta["method"], table["value"].unit, table["l_value"][0]) == ("Kaplan-Meier", u.dex(u.Jy), "<")
+    assert (table.meta["method"], table["x"].unit, table["l_x"][0]) == ("Kaplan-Meier", u.dex(u.Jy), "<")
     assert_allclose(table["cdf"], [0.25, 0.5, 0.75, 1])
     assert str(pickle.loads(pickle.dumps(curve.median()))) == str(curve.median())
 

@@ -113,7 +113,22 @@ def test_limits_and_errors_inside_cells(cell, expected):
 
 
 @pytest.mark.parametrize(
-    "cell", ["1-2", "5k", "3 Jy", "about 3", "1.2(3)", "<", "<>3", "1_0", "#DIV/0!", "1.2 +or- x", "10^5", "1 ± 2 ± 3"]
+    "cell",
+    [
+        "1-2",
+        "5k",
+        "3 Jy",
+        "about 3",
+        "1.2(3)",
+        "<",
+        "<>3",
+        "1_0",
+        "#DIV/0!",
+        "1.2 +or- x",
+        "10^5",
+        "1 ± 2 ± 3",
+        "1.2±0.1e-14",
+    ],
 )
 def test_a_cell_that_is_not_a_number_is_named_when_used(read, cell):
     table = read(CLEAN.replace("-2.75", cell))
@@ -121,6 +136,47 @@ def test_a_cell_that_is_not_a_number_is_named_when_used(read, cell):
     with pytest.raises(ts.InputError) as error:
         ts.Sample("flux", data=table, missing="drop")
     assert f"row 2: {cell!r}" in str(error.value)
+
+
+DELUXE = (
+    r"\begin{deluxetable}{lr@{.}lr} \tablehead{Name & \multicolumn{2}{c}{Flux} & z \\ & \multicolumn{2}{c}{(mJy)} & }"
+)
+LAYOUTS = {
+    "remarks in aligned columns": "Name   Flux  Notes\nNGC 1  1.25  ok\nNGC 2  <0.3  faint and quite extended source\n",
+    "a blank beside a spaced name": "Name   Flux  Err  z\nNGC1   1.25  0.1  0.1\nNGC 2  <0.3       0.2\n",
+    "a short row of words": "Name,Flux,Type,Notes\nA,1.25,Sy1,ok\nB,<0.3,young star with a disk\n",
+    "a flag column": "Name l_Flux Flux\nA = 1.25\nB < 0.3\n",
+    "an unnamed flag column": "Name,,Flux\nA,,1.25\nB,<,0.3\n",
+    "a comment under the heading": "# Name Flux z\n# limits are 3sigma\nA 1.25 1\nB <0.3 2\n",
+    "a title with a comma": "ALMA survey, 2019\nName,Flux\nA,1.25\nB,<0.3\n",
+    "numbers for headings": "Name,Flux,70,160\nA,1.25,1,2\nB,<0.3,3,4\n",
+    "a stub on the units row": "\tFlux\tL\nSource\t(mJy)\t(Lsun)\nA\t1.25\t1\nB\t<0.3\t2\n",
+    "a split decimal": DELUXE + r"\startdata A & 1 & 25 & 1 \\ \cutinhead{Faint} B & $<$0 & 3 & 2 \enddata",
+    "VizieR": "#RESOURCE=x\nName;l_Flux;Flux;Ref\n ; ;mJy; \n-;-;----;---\nA; ;1.25;1,2\nB;<;0.3;4,10\n",
+}
+
+
+@pytest.mark.parametrize("content", LAYOUTS.values(), ids=LAYOUTS)
+def test_awkward_layouts(read, content):
+    sample = ts.Sample("Flux", data=read(content))
+    assert (sample.rows.value.tolist(), sample.detected.tolist()) == ([1.25, 0.3], [True, False])
+
+
+def test_rows_without_numbers_at_the_top_are_rows(read):
+    rows = "".join(f"star {number}\t\tnot observed {number}\n" for number in range(400))
+    for body in (rows, "A\t \t\n" * 400):
+        assert len(read(f"Name\tS\tRemark\n\tmJy\t\n{body}C\t1.2\tx\n")) == 401
+
+
+def test_a_row_with_a_wordy_extra_cell_is_refused_and_not_taken_for_a_note(read):
+    with pytest.raises(ts.InputError, match="line 3"):
+        read("name,flux,notes\nA,1.2,ok\nB,<0.3,blended with a neighbour, use with care\nC,2,ok\nD,3,ok\n")
+
+
+@pytest.mark.parametrize("content", ["name,flag,flux\nA,<,1\nB,,2\n", "name,f_flux,flux\nA,<,1\nB,a,2\n"])
+def test_limit_signs_under_other_names_cannot_be_forgotten(read, content):
+    with pytest.raises(ts.InputError, match="flag"):
+        ts.Sample("flux", data=read(content))
 
 
 @pytest.mark.parametrize("first", ["A,nd", "A,a", "A,", "A,--", "#N/A,1", "Notes,1"])

@@ -162,6 +162,8 @@ def test_evolution_is_where_the_slow_pair_sum_changes_sign():
     assert_allclose(
         ts.fit_evolution(catalog, law=lambda z, k: (1 + z) ** (-2 * k)).value, -k.value / 2, atol=0.02 * k.error
     )
+    saturating = ts.fit_evolution(catalog, law=lambda z, k: 1 + k * min(z, 9) ** 2)
+    assert saturating.value > 3
     with pytest.raises(ts.IdentifiabilityError, match="No k"):
         ts.fit_evolution(catalog, law=lambda z, k: (1 + z) ** (0.1 * np.tanh(k)))
 

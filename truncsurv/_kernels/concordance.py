@@ -28,7 +28,8 @@ class Order(NamedTuple):
     def within(self, strata: Array) -> "Order":
         """The order in which every row of a later stratum is above every row of an earlier one."""
         ends, codes = np.unique(np.stack((self.start, self.stop)) + strata * (self.size + 1), return_inverse=True)
-        return Order(*codes.reshape(2, -1), ends.size - 1)
+        start, stop = codes.reshape(2, -1)
+        return Order(start, stop, ends.size - 1)
 
     def count_below(self) -> Array:
         return np.cumsum(np.bincount(self.stop, minlength=self.size + 1))[self.start]

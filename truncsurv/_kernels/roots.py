@@ -28,10 +28,14 @@ class FallingSteps:
         def excess(point: float) -> float:
             return side * (self(point) - level)
 
+        retreats = 0
         while True:
             outer = inner + side * step
-            if abs(outer - self._centre) > self._reach or np.isnan(excess(outer)):
+            if abs(outer - self._centre) > self._reach or retreats > 3:
                 return side * np.inf
+            if np.isnan(excess(outer)):  # the step overshot the range in which the function is defined
+                step, retreats = step / 3, retreats + 1
+                continue
             if excess(outer) < 0 or (side > 0 and excess(outer) == 0):
                 break
             inner, step = outer, 2 * step

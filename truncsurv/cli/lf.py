@@ -8,11 +8,11 @@ from typing import Any
 import truncsurv as ts
 
 from ..errors import InputError
+from .models import LARGEST_LOGARITHM
 from .outputs import add_output_arguments, write_outputs
 from .samples import add_file_arguments, read_table
 
 METHODS = ("cminus", "page_carrera", "vmax", "v_over_vmax")
-LARGEST_LOGARITHM = 100
 
 
 def _evolution(text: str) -> Any:

@@ -7,6 +7,8 @@ import truncsurv as ts
 
 from ..errors import InputError, nearest_names
 
+LARGEST_LOGARITHM = 100
+"""No luminosity in erg/s or W/Hz is this small, so a smaller number is its log10."""
 MODELS = {"schechter": "Schechter", "double-schechter": "DoubleSchechter", "double-power-law": "DoublePowerLaw"}
 
 

@@ -139,17 +139,17 @@ class Distribution(Result):
     def to_table(self, level: float = ONE_SIGMA) -> QTable:
         """One row for each value, or interval, that holds mass.
 
-        ``value`` is the detection, or the limit (flagged in ``l_value``) beyond which mass lies. Where mass lies in
-        finite intervals, ``value`` is the top of each and ``value_low`` its bottom. ``cdf``, ``sf``, their
+        ``x`` is the detection, or the limit (flagged in ``l_x``) beyond which mass lies. Where mass lies in
+        finite intervals, ``x`` is the top of each and ``x_low`` its bottom. ``cdf``, ``sf``, their
         ``error`` and the cdf's ``lower`` and ``upper`` bounds hold just above the row's mass.
         """
         sigmas(level)
         curve, axis = self._curve, self.sample.axis
         cuts = np.arange(1, curve.low.size + 1)
         flags = np.where(np.isinf(curve.low), "<", np.where(np.isinf(curve.high), ">", ""))
-        columns = {"l_value": flags, "value": axis.quantity(np.where(np.isinf(curve.high), curve.low, curve.high))}
+        columns = {"l_x": flags, "x": axis.quantity(np.where(np.isinf(curve.high), curve.low, curve.high))}
         if ((curve.low < curve.high) & (flags == "")).any():
-            columns["value_low"] = axis.quantity(curve.low)
+            columns["x_low"] = axis.quantity(curve.low)
         lower, upper = curve.band(cuts, level)
         columns |= {"mass": curve.mass, "cdf": curve.below[1:], "sf": curve.above[1:]}
         columns |= {"error": np.sqrt(curve.variance(cuts)), "lower": lower, "upper": upper}

@@ -83,7 +83,7 @@ class Histogram(Result):
         return {name: np.where(self._is_determined, values, np.nan) for name, values in columns.items()}
 
     def to_table(self, level: float = ONE_SIGMA) -> QTable:
-        """For each bin: its ``fraction`` with ``error`` and bounds, that as a ``count`` of objects, and its ``density``.
+        """For each bin: its ``fraction`` with ``error`` and bounds, its ``count`` of objects, and its ``density``.
 
         A bin is masked if the data do not say how much of the mass near one of its edges is inside it.
         """

@@ -79,6 +79,11 @@ class Comparison(HypothesisTest):
         return ax
 
 
+def _added(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """The sums and covariances of all the strata."""
+    return np.sum([part[0] for part in parts], axis=0), np.sum([part[1] for part in parts], axis=0)
+
+
 @dataclass(frozen=True)
 class _RankTests:
     strata: list[Stratum]
@@ -91,7 +96,7 @@ class _RankTests:
             [stratum.sums(test, each) for stratum, each in zip(self.strata, members, strict=True)]
             for test in self.tests
         )
-        return [(sum(each[0] for each in part), sum(each[1] for each in part)) for part in parts]  # type: ignore[misc]
+        return [_added(part) for part in parts]
 
     def __call__(self, labels: list[Array]) -> Array:
         return np.array([chi_square(*each)[0] for each in self.sums(labels)])
@@ -227,7 +232,7 @@ def compare(
         if permutations is not None:
             raise InputError("The turnbull test has no permutation form. Leave permutations= out.")
         parts = [_turnbull_sums(sample[rows], labels[rows], len(names)) for rows in members]
-        results, direction = [(sum(part[0] for part in parts), sum(part[1] for part in parts))], 1
+        results, direction = [_added(parts)], 1
     else:
         rows, direction = sample.rows.upward(prefer_mirrored=not sample.axis.is_magnitude)
         entry = rows.window_low

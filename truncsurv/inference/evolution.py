@@ -1,7 +1,7 @@
 """Luminosity evolution, as the parameter that makes luminosity independent of redshift."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..errors import IdentifiabilityError, InputError
 from ..results.estimate import Estimate
 from ..results.result import sigmas
 from ..survey.catalog import Catalog, require_catalog
+from ..survey.functions import evaluated
 from .independence import REFERENCES
 
 Law = Callable[[Array, float], Array]
@@ -19,6 +20,10 @@ Law = Callable[[Array, float], Array]
 # The search stops where evolution would spread the luminosities this many times more than they are spread.
 REACH = 8.0
 CLOSE_ENOUGH = 0.002
+
+
+def _with_k(law: Law, k: float, z: Array) -> Array:
+    return law(z, k)
 
 
 class Evolution:
@@ -37,12 +42,17 @@ class Evolution:
         if self._law is None:
             return self._per_dex * k * np.log10(1 + z)
         with np.errstate(all="ignore"):
-            factor = np.broadcast_to(np.asarray(self._law(z, k), dtype=float), z.shape)
+            factor = evaluated(partial(_with_k, self._law, k), "law", z)[0]
             return self._per_dex * np.log10(factor)
 
     def z_at(self, k: float) -> float:
         shift = self.shift(self._objects.z, k)
-        return float(self._objects.pair_sum(shift).z) if np.isfinite(shift).all() else np.nan
+        is_sensible = np.isfinite(shift).all() and np.std(shift) <= REACH * self._spread
+        return float(self._objects.pair_sum(shift).z) if is_sensible else np.nan
+
+    @cached_property
+    def _spread(self) -> float:
+        return max(float(np.std(self._objects.brightness)), 0.1)
 
     @cached_property
     def _slope(self) -> Array:
@@ -60,14 +70,14 @@ class Evolution:
     def _scale(self) -> float:
         """The k that spreads the luminosities as much as they are spread."""
         spread = float(np.std(self._slope))
-        return max(float(np.std(self._objects.brightness)), 0.1) / spread if spread > 1e-12 else 0.0
+        return self._spread / spread if spread > 1e-12 else 0.0
 
     def _falling(self, k: float) -> float:
         return self.sign * self.z_at(k)
 
     @cached_property
     def _steps(self) -> FallingSteps:
-        return FallingSteps(self._falling, 0.0, REACH * self._scale)
+        return FallingSteps(self._falling, 0.0, 1e4 * self._scale)
 
     @property
     def z_without_evolution(self) -> float:

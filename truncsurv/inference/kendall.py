@@ -49,7 +49,7 @@ def kendall_tau(
     orders, size = [order_of(sample) for sample in samples], len(samples[0])
     variance = unrelated = permutation_variance(*orders)
     if all(sample.rows.is_censored for sample in samples):
-        concordant, discordant = row_sums(*orders)
+        concordant, discordant = row_sums(orders[0], orders[1])
         total = int(concordant.sum() - discordant.sum()) // 2
         variance = u_statistic_variance(concordant - discordant, float(concordant.sum() + discordant.sum()) / 2)
     else:

@@ -69,7 +69,7 @@ def _neighbour_z(x: Sample, y: Sample, given: Sample) -> float:
     orders = [order_of(x), order_of(y)]
     by_row, squares = np.zeros(rank.size), 0.0
     if sizes.max() > 1:
-        concordant, discordant = row_sums(*(order.within(rank) for order in orders))
+        concordant, discordant = row_sums(orders[0].within(rank), orders[1].within(rank))
         concordant = concordant - (rank.size - sizes[rank])
         by_row, squares = by_row + concordant - discordant, (concordant.sum() + discordant.sum()) / 2
     trend = np.vander(_normal_scores(rank), 2 if rank.size < 30 else 4)

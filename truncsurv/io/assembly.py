@@ -81,6 +81,25 @@ def _has_limits(flags: Any, name: str) -> bool:
     return any(SIGNS.get(flag, 1) for flag in found) and (name.startswith("l_") or found <= set(SIGNS))
 
 
+def _mark_neighbours_of_signs(table: Table) -> None:
+    """A column of ``<`` under any other name flags a neighbour, which must then not pass for all detections."""
+    names = table.colnames
+    for index, flag in enumerate(names):
+        column = table[flag]
+        if (
+            not isinstance(column, Column)
+            or column.dtype.kind != "U"
+            or column.ndim > 1
+            or flag[:2].lower() in ("l_", "f_")
+        ):
+            continue
+        if set(np.ma.compressed(column[:CELLS_TRIED]).tolist()) <= {*SIGNS, " "} and _has_limits(column, flag):
+            numeric = [name for name in names if isinstance(table[name], Column) and table[name].dtype.kind in "fi"]
+            named = [name for name in numeric if len(name) > 1 and name.lower() in flag.lower()]
+            for name in named or set(numeric) & set(names[max(index - 1, 0) : index + 2]):
+                table[name].meta.setdefault(LIMIT_MARK, flag)
+
+
 def finished(table: Table, *, is_typed: bool) -> Table:
     """The same table whatever its format: units read, limits split out of cells, and their columns marked.
 
@@ -113,6 +132,7 @@ def finished(table: Table, *, is_typed: bool) -> Table:
         for flag in flag_candidates(name, result.colnames):
             if isinstance(result[name], Column) and _has_limits(result[flag], flag):
                 result[name].meta[LIMIT_MARK] = flag
+    _mark_neighbours_of_signs(result)
     return result
 
 
@@ -148,16 +168,25 @@ def _stray_rows(layout: Layout, columns: list[Any]) -> list[int]:
     return stray
 
 
-def assemble(layout: Layout, columns: list[Any], *, prefers_comma: bool = False) -> Table:
-    """A Table from a layout and its columns, each of them text or already numbers."""
+def assemble(layout: Layout, columns: list[Any], *, decimal_mark: str | None = None) -> Table:
+    """A Table from a layout and its columns, each of them text or already numbers.
+
+    ``decimal_mark`` is "." where the format always uses points, and "," where commas are the likelier.
+    """
     if not columns:
         raise InputError("it has a heading but no rows.")
     if stray := _stray_rows(layout, columns):
         columns = [column[np.delete(np.arange(len(column)), stray)] for column in columns]
     named = dict(zip(layout.names, columns, strict=True))
     is_text = {name: column.dtype.kind == "U" for name, column in named.items()}
-    numeric = [name for name, numeric in zip(layout.names, layout.is_numeric, strict=True) if numeric and is_text[name]]
-    named |= with_decimal_points({name: np.asarray(np.ma.filled(named[name], "")) for name in numeric}, prefers_comma)
+    numeric = [
+        name
+        for name, numeric in zip(layout.names, layout.is_numeric, strict=True)
+        if numeric and is_text[name] and decimal_mark != "."
+    ]
+    named |= with_decimal_points(
+        {name: np.asarray(np.ma.filled(named[name], "")) for name in numeric}, decimal_mark == ","
+    )
     table = Table(meta={"comments": layout.comments} if layout.comments else None)
     for position, ((name, cells), unit) in enumerate(zip(named.items(), layout.units, strict=True), start=1):
         values = np.asarray(cells)

@@ -25,25 +25,30 @@ BLANKS: tuple[str, ...] = (
     ". . .",
     "\\nodata",
     "cdots",
-    "sdotsdotsdot",
+    "ldots",
+    "ctdot",
+    "mldr",
+    "⋯",
 )
+BLANKS += ("sdotsdotsdot", "sdot sdot sdot")
 BLANKS += ("nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "INDEF")
 SIGNS = {"": 0, "<": -1, ">": 1, "=": 0, "~": 0, ":": 0, "≈": 0}
-SIGNS |= dict.fromkeys(("≤", "<=", "=<", "≲", "⩽", "<~", "~<", "<<", "$<$", "&lt;"), -1)
-SIGNS |= dict.fromkeys(("≥", ">=", "=>", "≳", "⩾", ">~", "~>", ">>", "$>$", "&gt;"), 1)
+SIGNS |= dict.fromkeys(("≤", "<=", "=<", "≲", "⩽", "<~", "~<", "<<", "$<$", "&lt;", "les", "lsim", "<or="), -1)
+SIGNS |= dict.fromkeys(("≥", ">=", "=>", "≳", "⩾", ">~", "~>", ">>", "$>$", "&gt;", "ges", "gsim", ">or="), 1)
 PLUS_MINUS = ("±", "+or-", "+/-", "+-", "\\pm")
 MAX_CELL_LENGTH = 120
 
 _UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?"
 _CELL = re.compile(
     rf"""(?P<sign>{"|".join(map(re.escape, sorted(SIGNS, key=len, reverse=True)))})\s*
-    (?P<open>\()?\s*(?P<value>(?:(?:[-+]|--)\s?)?{_UNSIGNED})\s*
-    (?: (?:{"|".join(map(re.escape, PLUS_MINUS))})\s*(?P<error>{_UNSIGNED})
+    (?P<open>\()?\s*(?P<value>(?:(?:[-+]|--)\s?)?{_UNSIGNED})(?P<early_note>\^[a-z])?\s*
+    (?: \((?P<bracketed>\d*\.\d+)\)
+      | (?:{"|".join(map(re.escape, PLUS_MINUS))})\s*(?P<error>{_UNSIGNED})
       | \^?\+(?P<plus>{_UNSIGNED})\s*[_/]?-(?P<minus>{_UNSIGNED})
       | _-(?P<minus_first>{_UNSIGNED})\s*\^\+(?P<plus_second>{_UNSIGNED}) )?
     \s*(?(open)\))
     (?: \s*[x×*]\s*10\^\(?(?P<power>[-+]?\d+)\)? | (?(open)[eE](?P<exponent>[-+]?\d+)|(?!)) )?
-    (?P<note> (?<!\s)[a-j] | \s*\^[a-zA-Z*†‡](?:,\s?[a-z])* | \s*[(\[][a-z][)\]] | \s*[*†‡:?]+ )?""",
+    (?P<note> (?<!\s)[a-j] | \s*\^[a-zA-Z*†‡](?:,\s?[a-z])* | \s*\^\(\w\w?\) | \s*[(\[][a-z][)\]] | \s*[*†‡:?]+ )?""",
     re.VERBOSE | re.ASCII,
 )
 _IS_PLAIN = np.zeros(256, dtype=bool)
@@ -75,6 +80,14 @@ def is_number(cell: str) -> bool:
     return _parse_cell(re.sub(r"(?<=\d)[.,](?=\d{3}[.,]\d)", "", cell).replace(",", ".")) is not None
 
 
+def _exponent_is_clear(value: str, error: str) -> bool:
+    """False for ``1.2 ± 0.1e-14``, where the exponent may be the error's alone or shared."""
+    if re.search("[eEdD]", value) or "e" not in error.lower() or not float(error):
+        return True
+    last_digit = 10.0 ** -len(value.partition(".")[2])
+    return last_digit / 100 <= float(error) <= 10 * max(abs(float(value.replace(" ", "").lstrip("-"))), last_digit)
+
+
 def _parse_cell(cell: str) -> tuple[float, int, float, float, str] | None:
     text = simplified(cell) if len(cell) <= MAX_CELL_LENGTH else "?"
     if text in BLANKS:
@@ -92,8 +105,10 @@ def _parse_cell(cell: str) -> tuple[float, int, float, float, str] | None:
         power = int(exponent or 0) + int(match["power"] or match["exponent"] or 0)
         return np.nan if digits is None else float(f"{mantissa}e{power}")
 
-    lower = match["error"] or match["minus"] or match["minus_first"]
-    note = (match["note"] or "").strip(" ^()[]") or match["sign"] * (match["sign"] in ("~", "≈"))
+    if match["error"] and not _exponent_is_clear(match["value"], match["error"]):
+        return None
+    lower = match["error"] or match["bracketed"] or match["minus"] or match["minus_first"]
+    note = (match["note"] or match["early_note"] or "").strip(" ^()[]") or match["sign"] * (match["sign"] in ("~", "≈"))
     upper = number(match["plus"] or match["plus_second"])
     return number(match["value"]), SIGNS[match["sign"]], number(lower), upper, note
 
@@ -128,7 +143,8 @@ def parse_cells(cells: Array) -> Cells:
         body, found, tail = np.strings.partition(body, separator)
         body = np.strings.rstrip(body)
         errors, has_error = _plain_numbers(np.strings.lstrip(tail))
-        done = (has_error & (errors >= 0)) | (found == "")
+        has_power = [np.strings.find(part, "e") + np.strings.find(part, "E") > -2 for part in (body, tail)]
+        done = (has_error & (errors >= 0) & (has_power[0] | ~has_power[1])) | (found == "")
     values, is_number = _plain_numbers(body)
     done = (done & is_number & ~np.strings.startswith(text, "<>")) | (text == "")
     unreadable = np.zeros(text.size, dtype=bool)

@@ -5,12 +5,13 @@ from typing import Any
 
 import astropy.units as u
 
-from .cells import BLANKS
+from .cells import BLANKS, is_number
+from .markup import simplified
 from .units import parse_unit
 
 _BRACKETED = re.compile(r"\((.*)\)|\[(.*)\]")
 _UNIT_SUFFIX = re.compile(r"(.*?\S)\s*(\([^()]*(?:\([^()]*\)[^()]*)*\)|\[[^\[\]]*\])(?:\^\w)?")
-_IS_LOGARITHM = re.compile(r"(\(\d+\)\s*)?(log|lg)", re.IGNORECASE)
+_IS_LOGARITHM = re.compile(r"(\(\d+\)\s*)?((?i:log)|lg(?![a-z]))")
 _NOT_UNITS = ("nd", "n.d.", "ul", "no", "yes")  # astropy would read the first as nanodays
 _TEXT_UNITS = ("unit", "units", "text", "string", "char")
 
@@ -32,7 +33,7 @@ def heading_unit(name: str, cell: str, *, brackets_mean_log: bool = False) -> An
         return parse_unit(cell)
     unit = parse_unit(_unbracketed(cell))
     is_linear = _is_known(unit) and not isinstance(unit, u.LogUnit) and not re.search("dex|mag", str(unit))
-    return u.dex(unit) if is_linear and _IS_LOGARITHM.match(name) else unit
+    return u.dex(unit) if is_linear and _IS_LOGARITHM.match(simplified(name)) else unit
 
 
 def _unit_suffix(name: str) -> re.Match[str] | None:
@@ -59,14 +60,29 @@ def undecorated(name: str) -> str:
     return re.sub(r"^\(\d+\)\s*|\^[a-z](,[a-z])*$", "", name if match is None else match[1])
 
 
+def is_bracketed(cell: str) -> bool:
+    return bool(_BRACKETED.fullmatch(cell))
+
+
+def is_measure(cell: str) -> bool:
+    """Whether a cell is a unit that only a column of numbers could have."""
+    unit = parse_unit(_unbracketed(cell))
+    return _is_known(unit) and not unit.is_equivalent((u.deg, u.s))
+
+
 def is_units_row(cells: list[str], is_numeric: list[bool]) -> bool:
     """Whether a row under the heading holds units. In doubt it does not, so that no row of data is lost."""
     filled = [(cell, numeric) for cell, numeric in zip(cells, is_numeric, strict=False) if cell not in BLANKS]
     filled = [(cell, numeric) for cell, numeric in filled if cell.lower() not in _TEXT_UNITS]
     if any(cell.lower() in _NOT_UNITS or re.fullmatch(r"[-+.,\d]+", _unbracketed(cell)) for cell, _ in filled):
         return False
+    # A wavelength (24 um) or a band (F450) under a heading is more of its name, though astropy can read both.
+    if any(
+        is_number(cell) or re.fullmatch(r"(?!10\b|1e)[\d.]+ ?[^\d\s.]\D*|[A-Za-z]\d\d+\w?", cell) for cell, _ in filled
+    ):
+        return False
     bare = [(cell, numeric) for cell, numeric in filled if not _BRACKETED.fullmatch(cell)]
-    if not filled or not all(numeric or re.search("[:/]|deg", cell) for cell, numeric in bare):
+    if not filled or not all(numeric or re.search("[:/]|deg|^[hd]ms$", cell) for cell, numeric in bare):
         return False
     known = sum(_is_known(parse_unit(cell)) or "/" in cell for cell, _ in bare)
     return 2 * known >= len(bare)

@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from .cells import BLANKS, is_number
-from .headings import heading_unit, is_units_row, unit_in_name
+from .cells import BLANKS, SIGNS, is_number
+from .headings import heading_unit, is_bracketed, is_measure, is_units_row, unit_in_name
 
 MAX_COLUMNS = 5000
 ROWS_INSPECTED = 60
+MAX_HEADING_ROWS = 5
 
 _RULE = re.compile(r"[-=_:+*~ ]*")
-_NOTE = re.compile(
-    r"(notes?|references?|refs?|columns?|comments?|sources?)\b[ .:(—-]|[*†‡^]|```|\(?[a-z]\)? \w", re.IGNORECASE
-)
+_SURELY_NOTE = re.compile(r"(notes?|references?|refs?)\s*[.:—]|```|(table|tab\.)\s+[A-Z]?\d+\b", re.IGNORECASE)
+_NOTE = re.compile(r"(?i:notes?|references?|refs?|columns?|comments?|sources?)\b[ .:(—-]|[*†‡^]|\(?[a-z]\)? [A-Z]")
+_SMALL_WORDS = {"of", "are", "is", "the", "in", "for", "and", "from", "with", "this", "by", "at", "to"}
+_STUBS = re.compile(r"(source|object|target|star|galaxy)?[ _]?(name|id)?", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -44,9 +46,7 @@ def is_prose(cells: list[str]) -> bool:
     """Whether a row is a note, even if commas or spaces in it have split it into cells."""
     text = " ".join(_filled(cells))
     words = re.findall(r"(?<!\S)[A-Za-z][a-z]+[.,;:]?(?!\S)", text)
-    return bool(re.match(r"(notes?|references?|refs?)\s*[.:—]|```", text, re.IGNORECASE)) or (
-        len(words) >= 4 or (bool(_NOTE.match(text)) and len(words) >= 2)
-    )
+    return bool(_SURELY_NOTE.match(text)) or (len(words) >= 4 or (bool(_NOTE.match(text)) and len(words) >= 2))
 
 
 @dataclass
@@ -77,7 +77,11 @@ class Layout:
                     doubtful.append(row)
             elif len(cells) < width and row is rows[-1] and not ends_cleanly:
                 raise InputError(f"{self._misfit(row)} The file looks cut off.")
-            elif len(cells) == 1 < width and not re.search(r"\d", cells[0]):
+            elif (
+                len(cells) == 1 < width
+                and re.search("[A-Za-z]", cells[0])
+                and not re.search(r"\d[.,]\d|[<>]", cells[0])
+            ):
                 self.comments.append(cells[0])
                 doubtful.append(row)
             elif any(cells[width:]) or not _fits(cells, self.is_numeric):
@@ -99,13 +103,17 @@ class Layout:
         return f"{found}: {' | '.join(row.cells)[:80]!r}."
 
     def _is_note(self, cells: list[str]) -> bool:
-        if len(cells) != len(self.names):
+        if _SURELY_NOTE.match(cells[0]):
+            return True
+        numbers = [
+            cell for cell, numeric in zip(cells, self.is_numeric, strict=False) if numeric and cell not in BLANKS
+        ]
+        if any(map(is_number, numbers)):
+            return False
+        if len(cells) != len(self.names) or len(_filled(cells)) == 1:
             return is_prose(cells) or (len(cells) == 1 and bool(_NOTE.match(cells[0])))
-        if len(_filled(cells)) == 1:
-            return is_prose(cells) and not is_number(cells[0])
         # Commas in a note can split it into just as many cells as a row has.
-        numbers = [cell for cell, numeric in zip(cells, self.is_numeric, strict=True) if numeric and cell not in BLANKS]
-        return bool(_NOTE.match(cells[0])) and 2 * sum(map(is_number, numbers)) < len(numbers) and is_prose(cells)
+        return bool(_NOTE.match(" ".join(cells))) and is_prose(cells) and " " in cells[-1]
 
     def is_heading(self, cells: list[str]) -> bool:
         """Whether a row repeats the heading, its units or a rule."""
@@ -145,16 +153,34 @@ def _unique(names: list[str], warnings: list[str]) -> list[str]:
     return unique
 
 
+def _holds_units(cells: list[str], is_numeric: list[bool]) -> bool:
+    """Whether a row holds units; beside bracketed ones, a text column may have the rest of its name."""
+    if not _fits(cells, is_numeric):
+        return is_units_row(cells, [True] * len(cells))
+    numbers = [cell * numeric for cell, numeric in zip(cells, is_numeric, strict=False)]
+    return is_units_row(cells, is_numeric) or (any(map(is_bracketed, numbers)) and is_units_row(numbers, is_numeric))
+
+
 def _heading_index(rows: list[Row], is_numeric: list[bool]) -> tuple[int | None, int]:
     """The row of names, if there is one, and the first row that holds a number where numbers belong."""
 
     def in_numeric(row: Row) -> list[str]:
         return [cell for cell, numeric in zip(row.cells, is_numeric, strict=False) if numeric and cell not in BLANKS]
 
+    def has_stub(row: Row) -> bool:
+        """Whether a row starts as headings do, so that numbers in it are wavelengths or years."""
+        return not is_numeric[0] and bool(row.cells[0] and _STUBS.fullmatch(row.cells[0]))
+
     def is_names(row: Row) -> bool:
+        if _SURELY_NOTE.match(row.cells[0]) or has_stub(row):
+            return (
+                has_stub(row)
+                and len(row.cells) >= len(is_numeric)
+                and len(_filled(row.cells)) > 1 - (len(is_numeric) == 1)
+            )
         cells = in_numeric(row)
         is_wide_enough = _fits(row.cells, is_numeric) and (
-            len(_filled(row.cells)) <= len(is_numeric) or len(row.cells) == len(is_numeric)
+            len(is_numeric) == 1 or len(_filled(row.cells)) <= len(is_numeric) or len(row.cells) == len(is_numeric)
         )
         return (
             is_wide_enough
@@ -164,9 +190,12 @@ def _heading_index(rows: list[Row], is_numeric: list[bool]) -> tuple[int | None,
 
     def is_data(row: Row) -> bool:
         cells = in_numeric(row)
-        return not row.is_comment and _fits(row.cells, is_numeric) and 2 * sum(map(is_number, cells)) >= len(cells) > 0
+        if row.is_comment or _SURELY_NOTE.match(row.cells[0]) or has_stub(row):
+            return False
+        return _fits(row.cells, is_numeric) and 2 * sum(map(is_number, cells)) >= len(cells) > 0
 
-    first = next((index for index, row in enumerate(rows) if is_data(row)), 0)
+    stub = next((index for index, row in enumerate(rows[:3]) if not row.is_comment and has_stub(row)), 0)
+    first = next((index for index, row in enumerate(rows) if index >= stub and is_data(row)), 0)
     # A line such as "Rows, 12" above an empty line and a full row of names describes the table, and is not in it.
     for index in range(first + 1, min(first + 8, len(rows) - 2)):
         if (
@@ -184,6 +213,8 @@ def _heading_index(rows: list[Row], is_numeric: list[bool]) -> tuple[int | None,
     plain = [index for index in above if not rows[index].is_comment]
     gaps = [index for index in range(max(plain, default=0)) if not any(rows[index].cells)]
     plain = [index for index in plain if index > max(gaps, default=-1)]
+    named = [index for index in plain if index == plain[0] or not _holds_units(rows[index].cells, is_numeric)]
+    plain = [index for index in named if index < named[0] + MAX_HEADING_ROWS or not rows[named[0]].cells[-1]]
     if plain:
         # Group names above the heading have gaps or repeats; a title is prose.
         return max(
@@ -191,69 +222,116 @@ def _heading_index(rows: list[Row], is_numeric: list[bool]) -> tuple[int | None,
         ), first
     above = [index for index in above if len(_filled(rows[index].cells)) == len(is_numeric) and index >= first - 4]
     named = [index for index in above if not is_units_row(rows[index].cells, is_numeric)]
+    named = [index for index in named if not _SMALL_WORDS & set(rows[index].cells)] or named
     return (named or above)[-1] if above else None, first
 
 
-def find_layout(rows: list[Row], *, heading_rows: int | None = None, brackets_mean_log: bool = False) -> Layout:
+def _without_heading(rows: list[Row], first: int, is_numeric: list[bool]) -> Layout:
+    width = len(is_numeric)
+    above = [row for row in rows[:first] if any(row.cells) and not _is_rule(row.cells)]
+    if above and not above[-1].is_comment and not _SURELY_NOTE.match(above[-1].cells[0]):
+        raise InputError(
+            f"line {above[-1].line} is not a heading for the {width} columns below it. Give each column one name."
+        )
+    return Layout(
+        _unique([""] * width, []), is_numeric, first, [None] * width, False, [" ".join(row.cells) for row in above]
+    )
+
+
+def _name_flag_columns(names: list[str], data: list[Row]) -> None:
+    """Call a column of limit signs ``l_NAME`` if it has no heading of its own apart from the next column's."""
+    for index in range(len(names) - 1):
+        name, following = names[index : index + 2]
+        if not name or not following or name == following:
+            cells = {row.cells[index] for row in data if len(row.cells) > index + 1}
+            if cells <= set(SIGNS) and any(map(SIGNS.get, cells)) and (name or following):
+                names[index : index + 2] = f"l_{name or following}", name or following
+
+
+def _read_subheadings(layout: Layout, rows: list[Row], is_certain: bool, is_vizier: bool) -> list[str]:
+    """Take the rows between the names and the first numbers: units, rules, and the rest of the names.
+
+    Unless the format marks where data begin, a row of words is data if no units or rule follow it.
+    """
+    is_numeric, width = layout.is_numeric, len(layout.names)
+
+    def is_filler(cells: list[str]) -> bool:
+        is_dashes = set(cells) <= {"", "-", "--"} and (is_vizier or not all(is_numeric))
+        is_numbering = _numbers_columns(cells) or (is_certain and cells == [str(index + 1) for index in range(width)])
+        return is_dashes or is_numbering or _is_rule(cells) or not any(cells)
+
+    def is_formal(cells: list[str]) -> bool:
+        is_rule = _is_rule(cells) and (is_vizier or not all(cell in BLANKS for cell in cells))
+        return is_rule or _numbers_columns(cells) or _holds_units(cells, is_numeric)
+
+    units = [""] * width
+    for index, row in enumerate(rows):
+        cells = (row.cells + [""] * width)[:width]
+        if not is_certain and (any(units) or index > MAX_HEADING_ROWS) and not (is_filler(row.cells) or row.is_comment):
+            break
+        if is_filler(row.cells):
+            pass
+        elif (is_vizier and not row.is_comment) or _holds_units(row.cells, is_numeric):
+            is_on_text = any(
+                is_bracketed(cell) and is_measure(cell)
+                for cell, numeric in zip(cells, is_numeric, strict=True)
+                if not numeric
+            )
+            is_short = not _fits(row.cells, is_numeric) or (
+                is_on_text and not is_certain and not is_vizier and not is_numeric[0] and bool(cells[0])
+            )
+            if is_short or any(row.cells[width:]):
+                layout.warnings.append(
+                    f"The units on line {row.line} ({' '.join(_filled(row.cells))}) do not line up with the {width} "
+                    "columns, so they were not applied. Give a column its unit with unit=."
+                )
+            else:
+                units = [old or new for old, new in zip(units, cells, strict=True)]
+                if not is_vizier and not is_numeric[0] and cells[0] and not is_bracketed(cells[0]):
+                    layout.names[0], units[0] = layout.names[0] or cells[0], ""
+        elif not row.is_comment:
+            if not is_certain and (
+                len(row.cells) < min(width, 2)
+                or not any(is_formal(below.cells) for below in rows[index + 1 : MAX_HEADING_ROWS])
+            ):
+                break
+            layout.names[:] = [" ".join(_filled([name, cell])) for name, cell in zip(layout.names, cells, strict=True)]
+        layout.heading_keys.add(_key(row.cells))
+        layout.start += 1
+    return units
+
+
+def find_layout(rows: list[Row], *, heading_rows: int | None = None, is_vizier: bool = False) -> Layout:
     """Lay out the first rows of a table. ``heading_rows`` is for formats that mark where their data begin."""
     is_numeric = _shape(rows[heading_rows or 0 :])
     width = len(is_numeric)
     heading, first = (0, heading_rows) if heading_rows else _heading_index(rows, is_numeric)
-    if heading is None:
-        heading_like = [
-            row for row in rows[:first] if not row.is_comment and any(row.cells) and not _is_rule(row.cells)
-        ]
-        if heading_like and not re.match("```", heading_like[-1].cells[0]):
-            row = heading_like[-1]
-            raise InputError(
-                f"line {row.line} has {len(row.cells)} names, but the rows below it have {width} cells. Give each "
-                "column one name."
-            )
-        comments = [" ".join(row.cells) for row in rows[:first] if any(row.cells)]
-        return Layout(_unique([""] * width, []), is_numeric, first, [None] * width, False, comments)
-    names = (rows[heading].cells + [""] * width)[:width]
-    names[0] = names[0].lstrip("# ") or names[0]
-    layout = Layout(names, is_numeric, heading + 1, [None] * width, True, heading_keys={_key(names)})
-    layout.comments = [" ".join(_filled(row.cells)) for row in rows[:heading] if any(row.cells)]
-    unit_cells = [""] * width
-    for row in rows[heading + 1 : first]:
-        cells = row.cells
-        is_ruled = any(
-            _is_rule(below.cells) and not all(cell in BLANKS for cell in below.cells)
-            for below in rows[layout.start + 1 : first]
+    if is_vizier:
+        rule = next(
+            (
+                index
+                for index, row in enumerate(rows)
+                if not row.is_comment and all(set(cell) == {"-"} for cell in row.cells)
+            ),
+            None,
         )
-        if (
-            (set(cells) <= {"", "-"} and not all(is_numeric))
-            or _is_rule(cells)
-            or _numbers_columns(cells)
-            or not any(cells)
-        ):
-            pass
-        elif is_units_row(
-            cells, is_numeric if _fits(cells, is_numeric) and not heading_rows else [True] * len(cells)
-        ) or (is_ruled and brackets_mean_log):
-            if _fits(cells, is_numeric) and not any(cells[width:]):
-                unit_cells = (cells + [""] * width)[:width]
-            else:
-                layout.warnings.append(
-                    f"The units on line {row.line} ({' '.join(_filled(cells))}) do not line up with the {width} "
-                    "columns, "
-                    "so they were not applied. Give a column its unit with unit=."
-                )
-        elif heading_rows:
-            names[:] = [
-                " ".join(_filled([name, cell]))
-                for name, cell in zip(names, (cells + [""] * width)[:width], strict=True)
-            ]
-        elif not row.is_comment:
-            break
-        layout.heading_keys.add(_key(cells))
-        layout.start += 1
+        is_vizier = rule is not None and sum(not row.is_comment and any(row.cells) for row in rows[:rule]) <= 2 <= rule
+        heading, first = (rule - 2, rule + 1) if rule and is_vizier else (heading, first)
+    if heading is None:
+        return _without_heading(rows, first, is_numeric)
+    cells = rows[heading].cells
+    names = [" ".join(_filled(cells))] if width == 1 else (cells + [""] * width)[:width]
+    names[0] = names[0].lstrip("# ") or names[0]
+    layout = Layout(names, is_numeric, heading + 1, [], True, heading_keys={_key(names)})
+    layout.comments = [" ".join(_filled(row.cells)) for row in rows[:heading] if any(row.cells)]
+    first_names = list(names)
+    units = _read_subheadings(layout, rows[heading + 1 : first], heading_rows is not None, is_vizier)
+    _name_flag_columns(names, rows[first:])
     layout.units = [
-        heading_unit(name, cell, brackets_mean_log=brackets_mean_log)
-        if cell or brackets_mean_log
-        else unit_in_name(name)
-        for name, cell in zip(names, unit_cells, strict=True)
+        heading_unit(name, cell, brackets_mean_log=is_vizier)
+        if cell or is_vizier
+        else unit_in_name(name) or unit_in_name(top)
+        for name, top, cell in zip(names, first_names, units, strict=True)
     ]
     layout.names = _unique(names, layout.warnings)
     return layout

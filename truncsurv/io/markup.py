@@ -7,14 +7,15 @@ _SYMBOLS = {
     "lt": "<", "le": "<", "leq": "<", "leqslant": "<", "la": "<", "lesssim": "<", "textless": "<", "ll": "<",
     "gt": ">", "ge": ">", "geq": ">", "geqslant": ">", "ga": ">", "gtrsim": ">", "textgreater": ">", "gg": ">",
     "pm": "±", "times": "×", "cdot": "×", "sim": "~", "approx": "~", "simeq": "~", "mu": "μ", "infty": "inf",
+    "farcs": ".", "farcm": ".", "fdg": ".", "mathring": "",
     "nodata": "...", "ldots": "...", "cdots": "...", "dots": "...", "textendash": "--", "textemdash": "--",
     "odot": "sun", "oplus": "earth", "dagger": "†", "dag": "†", "ddagger": "‡", "ast": "*", "star": "*",
     "AA": "Angstrom", "circ": "deg", "degr": "deg", "micron": "um", "kms": "km/s", "msun": "Msun", "lsun": "Lsun",
     "textbackslash": "\ue000", "textasciitilde": "\ue001", "textasciicircum": "^", "textbar": "|",
 }  # fmt: skip
 _SILENT = re.compile(
-    r"\\(?:phantom|hphantom|hspace\*?|label)\{[^{}]*\}|\\(?:rm|bf|it|sc|tt|mathrm|mathbf|mathit|text|textbf|textit|"
-    r"textrm|texttt|textsc|emph|mbox|ensuremath|colhead|dcolhead|num|textnormal|phn|phs|phd|left|right|small|footnotesize)(?![A-Za-z])\s*"
+    r"\\(?:phantom|hphantom|textcolor|color|hspace\*?|label)\{(?:[^{}]|\{[^{}]*\})*\}|\\(?:rm|bf|it|sc|tt|mathrm|mathbf|mathit|text|textbf|textit|"
+    r"textrm|texttt|textsc|emph|mbox|ensuremath|llap|rlap|colhead|dcolhead|num|textnormal|phn|phs|phd|left|right|small|footnotesize)(?![A-Za-z])\s*"
 )
 _LITERALS = {"\\": "\ue000", "~": "\ue001", "$": "\ue002", "{": "\ue003", "}": "\ue004"}
 _RESTORE = str.maketrans({stand_in: character for character, stand_in in _LITERALS.items()})
@@ -30,7 +31,7 @@ def from_latex(text: str) -> str:
     """The plain text of a LaTeX fragment: ``$F_{\\rm 13CO}$`` is ``F_13CO``."""
     text = re.sub(r"\\(?:tablenotemark|tablefootmark|tnote|textsuperscript|footnotemark)\s*[{\[]", "^{", text)
     text = re.sub(r"\\([${}])", lambda match: _LITERALS[match[1]], _SILENT.sub("", text))
-    text = re.sub(r"\\[,;:! ]|~", " ", text)
+    text = re.sub(r"\\[,;:! ]|~", " ", re.sub(r"(?<=\d)\\,(?=\d{3}\b)", "", text))
     text = re.sub(r"\\([A-Za-z]+)", lambda match: _SYMBOLS.get(match[1], match[1]), text)
     return " ".join(re.sub(r"[${}\\]", "", text).translate(_RESTORE).split())
 

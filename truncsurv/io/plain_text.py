@@ -11,9 +11,9 @@ import numpy as np
 from astropy.io import ascii
 from astropy.table import Table
 
-from ..errors import InputError
+from ..errors import InputError, warn
 from .assembly import assemble, text_columns
-from .cells import PLUS_MINUS, SIGNS
+from .cells import PLUS_MINUS, SIGNS, is_number
 from .layout import Layout, Row, find_layout, is_prose
 
 Splitter = Callable[[list[str]], Iterator[Row]]
@@ -104,7 +104,7 @@ def _aligned(lines: list[str]) -> Callable[[str], list[str]]:
         if re.search("[A-Za-z]", lines[index]) and not re.match(r"\s*#?\s*[(\[]", lines[index])
     ]
     top = next((index for index in reversed(above) if index not in rows), first)
-    block = [lines[top].replace("#", " "), *(lines[index] for index in rows if index > top)]
+    block = [(lines or [""])[top].replace("#", " "), *(lines[index] for index in rows if index > top)]
     used = "".join(
         " " if set(characters) == {" "} else "x"
         for characters in zip(*(line.ljust(max(map(len, block))) for line in block), strict=True)
@@ -146,12 +146,39 @@ def _fast_columns(body: str, delimiter: str | None, layout: Layout) -> list[Any]
     return None if is_prose(last) else columns
 
 
+def _is_vizier(head: list[str]) -> bool:
+    return any(re.match(r"#\s*(VizieR|RESOURCE=|Column\t)", line) for line in head)
+
+
+def _first_vizier_table(text: str) -> str:
+    starts = [match.start() for match in re.finditer(r"\n#Table\t", text)]
+    if len(starts) < 2:
+        return text
+    warn(f"The file holds {len(starts)} tables, and only the first was read.")
+    return text[: starts[1] + 1]
+
+
+def _whitespace_splitters(text: str, head: list[str]) -> list[Callable[[], Splitter]]:
+    """Ways to split on spaces, the likeliest first. Columns that line up are believed over a count of words."""
+    aligned = _aligned(head)
+    rows = [(aligned(line), _words(line)) for line in head if _NUMBER.search(line) and not _COMMENT.match(line)]
+    is_shifted = any(len(cells) == len(words) and cells != words and "" in cells for cells, words in rows)
+    ways = [
+        lambda: _by_line(_words),
+        lambda: _by_line(str.split),
+        lambda: _by_line(_aligned(text.split("\n"))),
+        lambda: _by_line(_wide_gaps),
+    ]
+    return [ways[2], *ways] if is_shifted else ways
+
+
 def _read_with(
     split: Splitter, delimiter: str | None, text: str, head: list[str], rest: str
 ) -> tuple[Layout, list[Any]]:
     rows = list(split(head))
-    is_vizier = any(re.match(r"#\s*(VizieR|RESOURCE=|Column\s)", line) for line in head)
-    layout = find_layout(rows, brackets_mean_log=is_vizier)
+    if rest and not any(is_number(cell) for row in rows[-10:] for cell in row.cells):
+        rows, rest = list(split(text.split("\n"))), ""
+    layout = find_layout(rows, is_vizier=_is_vizier(head))
     if rest:
         comments = list(layout.comments)
         is_regular = len(layout.data(rows[layout.start :])) == len(rows) - layout.start
@@ -189,11 +216,16 @@ def _head(text: str) -> tuple[list[str], str]:
 
 def read_plain_text(text: str, delimiter: str | None = None) -> Table:
     head, rest = _head(text)
-    delimiter = delimiter or _delimiter(head)
-    splitters: list[tuple[Callable[[], Splitter], str | None]] = [(lambda: _by_line(_words), None)]
-    splitters += [(lambda: _by_line(_aligned(text.split("\n"))), None), (lambda: _by_line(_wide_gaps), None)]
-    if delimiter not in (None, " "):
-        splitters = [(lambda: _delimited(str(delimiter)), delimiter), *splitters[: delimiter in "\t,"]]
+    if _is_vizier(head):
+        text = _first_vizier_table(text)
+        head, rest = _head(text)
+    delimiter = delimiter or _delimiter(head if _typical(head) else text.split("\n"))
+    splitters: list[tuple[Callable[[], Splitter], str | None]]
+    if delimiter in (None, " "):
+        splitters = [(way, None) for way in _whitespace_splitters(text, head)]
+    else:
+        splitters = [(lambda: _delimited(str(delimiter)), delimiter)]
+        splitters += [(lambda: _by_line(_words), None)] * (delimiter in "\t,")
     errors: list[Exception] = []
     for splitter, separator in splitters:
         try:
@@ -203,5 +235,7 @@ def read_plain_text(text: str, delimiter: str | None = None) -> Table:
             continue
         # Another way to split the lines is believed only if it finds a name for every column.
         if not errors or (layout.has_heading and (len(layout.names) > 1 or delimiter == ",")):
-            return assemble(layout, columns, prefers_comma=separator == ";")
+            return assemble(
+                layout, columns, decimal_mark="." if _is_vizier(head) else "," if separator == ";" else None
+            )
     raise InputError(str(errors[0]))

@@ -10,7 +10,7 @@ from astropy.utils.data import get_readable_fileobj
 from astropy.utils.exceptions import AstropyWarning
 from bs4 import UnicodeDammit
 
-from ..errors import InputError, TruncsurvError
+from ..errors import InputError, TruncsurvError, TruncsurvWarning
 from . import binary, fixed_width, latex
 from .assembly import finished
 from .plain_text import read_plain_text
@@ -53,6 +53,8 @@ def _read_text(text: str, path: Path, format: str | None) -> Table:
         return latex.read_latex(text)
     if format == "ipac" or (format is None and fixed_width.is_ipac(head)):
         return finished(fixed_width.read_ipac(text), is_typed=True)
+    if format is None and re.match(r"#\s+1\s+[A-Z_]\w*.*\n#\s+\d+\s+[A-Z_]", head):
+        return finished(Table.read(text.split("\n"), format="ascii.sextractor"), is_typed=True)
     if re.match(r"\s*<(!doctype )?html", head, re.IGNORECASE):
         raise InputError("it is a web page, not a table. Download the table itself.")
     return read_plain_text(text, DELIMITERS.get(format or "text"))
@@ -107,6 +109,8 @@ def read(path: Any, format: str | None = None) -> Table:
             warnings.simplefilter("ignore", AstropyWarning)  # about units and style, which are dealt with here
             warnings.filterwarnings("error", "File may have been truncated")
             table = _read(file, path, format)
+    except TruncsurvWarning:
+        raise  # the user has made warnings errors
     except ImportError as error:
         raise InputError(
             f'Cannot read {path}: its format needs the "formats" extra, pip install ".[formats]".'

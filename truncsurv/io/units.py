@@ -28,16 +28,22 @@ _SPELLINGS = [
     (r"(?i:micro ?Jy)|[μµ] ?Jy|muJy", "uJy"),
     (r"([MLR]) ?_? ?(?i:sun|solar|sol|o)", r"\1sun"),
     (r"([MR]) ?_? ?(?i:earth|geo)|([MR])_E", r"\1\2earth"),
+    (r"(?<=/)A|A(?=\^?-1)", "Angstrom"),
+    (r"[μµ] ?m", "um"),
+    (r"\^deg", "deg"),
+    (r"\^primeprime", "arcsec"),
+    (r"\^prime", "arcmin"),
     (r"geoMass", "Mearth"),
     (r"([MR]) ?_? ?(?i:jupiter|jup)|([MR])_J", r"\1\2jup"),
     (r"jovMass", "Mjup"),
 ]
-# In a catalogue these are planets' masses and radii; astropy would read megajoules and the like.
-_MISREAD = re.compile(r"[MR][JE]")
+# In a catalogue these are planets' masses and radii, and ångströms; astropy would read megajoules and amperes.
+_MISREAD = re.compile(r"[MR][JE]|m?A")
 _PER_HOUR = ("ct", "ph", "deg", "arcmin", "arcsec", "mas", "mag", "km")
 
 
 def _astropy_unit(text: str) -> Any:
+    text = re.sub(r"^([\d.]+) ?× ?10\^([-+]?\d+)", r"\1e\2", text)
     text = re.sub(r"^(?:[x×] ?)?10\^?\(?([-+]\d+)\)?[ .]?", r"1e\1 ", re.sub(r"^(?:[x×] ?)?10\^(?=\d)", "10+", text))
     for spelling, standard in _SPELLINGS:
         text = re.sub(rf"(?<![A-Za-z])(?:{spelling})(?![A-Za-z])", standard, text)
@@ -82,7 +88,9 @@ def parse_unit(unit: Any) -> Any:
         return _from_text(unit.name)
     if not isinstance(unit, (u.UnitBase, u.FunctionUnitBase)):
         return u.Unit(unit)
-    if isinstance(unit, u.CompositeUnit) and not unit.bases and unit.scale == 1:
+    if getattr(unit, "name", "") == "redshift" or (
+        isinstance(unit, u.CompositeUnit) and not unit.bases and unit.scale == 1
+    ):
         return None
     return u.UnrecognizedUnit(str(unit)) if _means_little_h(unit) else unit
 

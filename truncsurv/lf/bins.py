@@ -60,7 +60,8 @@ class Bins:
         if np.size(bins) > most + 1:
             raise InputError(f"bins asks for {np.size(bins) - 1:,} bins, and the most allowed here is {most:,}.")
         given = numbers(bins, "bins")
-        self.axis = Axis(scale.axis.name, scale.axis.unit if given.unit is None else given.unit)
+        unit = u.dex(scale.axis.unit) if given.unit is u.dex and not scale.axis.is_magnitude else given.unit
+        self.axis = Axis(scale.axis.name, scale.axis.unit if unit is None else unit)
         self.listed = checked_edges(given.values, "bins", most)
         self.edges = checked_edges(scale.brightness(self.listed, given.unit, "bins"), "bins", most)
         self.widths = np.diff(self.edges)

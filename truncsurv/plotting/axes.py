@@ -6,6 +6,7 @@ import astropy.units as u
 import numpy as np
 
 from .._kernels import Array
+from ..errors import InputError
 
 MAX_VECTOR_POINTS = 2000
 MAX_POINTS = 50_000
@@ -45,6 +46,12 @@ def axis_label(name: str, unit: Any) -> str:
 
 def label_axis(axis: Any, name: str, unit: Any, is_magnitude: bool) -> None:
     """Label an axis. Magnitudes run backward, so that brighter is up or to the right."""
+    drawn = axis.__dict__.get("_truncsurv_unit")
+    if axis.axes.lines and None not in (drawn, unit) and str(drawn) != str(unit) and drawn != unit:
+        raise InputError(
+            f"The Axes are in {drawn}, but {name!r} is in {unit}. Convert it with .to(), or use other Axes."
+        )
+    axis._truncsurv_unit = unit
     axis.set_label_text(axis_label(name, unit))
     if is_magnitude:
         axis.set_inverted(True)

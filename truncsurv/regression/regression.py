@@ -136,7 +136,7 @@ class Regression(Result):
         """One row for each parameter. Their units differ, so they are in a column of text."""
         names = list(self._parameters)
         lower, upper = np.array([self._bounds(name, level) for name in names]).T
-        columns = {"parameter": names, "value": [self._parameters[name][0] for name in names]}
+        columns = {"parameter": names, "estimate": [self._parameters[name][0] for name in names]}
         columns |= {"error": list(self._errors.values()), "lower": lower, "upper": upper}
         columns["unit"] = [str(self._parameters[name][1] or "") for name in names]
         return self._table(columns, variable=self.sample.name, level=level, **self._settings(), notes=self._notes())
@@ -144,7 +144,7 @@ class Regression(Result):
     def _printed(self) -> dict[str, list[Any]]:
         entries = self._parameters.items()
         columns: dict[str, list[Any]] = {"parameter": list(self._parameters)}
-        columns["value"] = [plus_minus(value, self._errors[name]) for name, (value, _, _) in entries]
+        columns["estimate"] = [plus_minus(value, self._errors[name]) for name, (value, _, _) in entries]
         units = [str(unit or "") for _, (_, unit, _) in entries]
         return columns | ({"unit": units} if any(units) else {})
 

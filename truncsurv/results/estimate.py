@@ -88,8 +88,8 @@ class Estimate(Result):
 
     def to_table(self, level: float = ONE_SIGMA) -> QTable:
         lower, upper = self.interval(level)
-        row = {"value": self.value, "error": self.error, "lower": lower, "upper": upper}
-        columns = {"l_value": [self.limit]} | {name: np.atleast_1d(cell) for name, cell in row.items()}
+        row = {"estimate": self.value, "error": self.error, "lower": lower, "upper": upper}
+        columns = {"l_estimate": [self.limit]} | {name: np.atleast_1d(cell) for name, cell in row.items()}
         return self._table(columns, level=level, notes=list(self.notes))
 
     def _notes(self) -> list[str]:

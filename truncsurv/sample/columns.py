@@ -199,7 +199,7 @@ def yes_or_no(column: Any, name: str) -> tuple[Array, Array | None]:
 
 
 def limit_signs(column: Any, name: str, *, required: bool = True) -> Array | None:
-    """-1 for ``<``, +1 for ``>`` and 0 for a blank. Anything else is refused or, if not required, gives None."""
+    """-1 for ``<``, +1 for ``>`` and 0 for a blank. Unless ``required``, a column with no signs gives None."""
     cells, mask, _ = unmask(column)
     if cells.dtype.kind != "U":
         mask = (cells != cells) if mask is None else mask | (cells != cells)
@@ -213,7 +213,7 @@ def limit_signs(column: Any, name: str, *, required: bool = True) -> Array | Non
             matches = other & (text == flag)
             signs[matches] = sign
             other &= ~matches
-    if other.any() and not required:
+    if other.any() and not required and not signs.any():
         return None
     fix = "Say what the codes mean with detected=, upper_limit= or lower_limit=, which take yes-or-no columns."
     refuse_rows(other, name, "are not limit flags ('<', '>' or blank)", fix, np.atleast_1d(cells))

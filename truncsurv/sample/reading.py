@@ -18,7 +18,7 @@ SINGLE_PRECISION = float(np.finfo(np.float32).eps)
 
 def catalogue_signs(argument: Any, column: Any, name: str, data: Data) -> Array | None:
     """The limits that a column's own table records for it, in ``l_NAME`` or ``f_NAME``."""
-    if not isinstance(argument, str):
+    if not isinstance(argument, str) and name not in data:
         table = column_attribute(column, "parent_table")
         data = Data(table if table is not None and table.columns.get(name) is column else None)
     if f"l_{name}" in data:
@@ -28,8 +28,8 @@ def catalogue_signs(argument: Any, column: Any, name: str, data: Data) -> Array 
             return signs
     if flag := (column_attribute(column, "meta") or {}).get(LIMIT_MARK, ""):
         raise InputError(
-            f"{name!r} has limits, or was computed from a column that has; their flags, {flag!r}, did not come with "
-            "it. Pass the original column's name with data=table, or give the flags as limit_flag=."
+            f"{name!r} seems to have limits, flagged in {flag!r}, which did not come with it. Pass the original "
+            f"column's name with data=table, or say limit_flag={flag!r}. If it has none, say limit_flag=''."
         )
     return None
 
@@ -96,7 +96,7 @@ class Reading:
             said.append(-self._marked(upper_limit, "upper_limit").view(np.int8))
         if lower_limit is not None:
             said.append(self._marked(lower_limit, "lower_limit").astype(np.int8))
-        if limit_flag is not None:
+        if limit_flag is not None and not (isinstance(limit_flag, str) and not limit_flag):
             column, name = self.data.resolve(limit_flag, "limit_flag")
             said.append(per_row(np.asarray(limit_signs(column, name)), self.size, name))
         if all(keyword is None for keyword in (detected, upper_limit, lower_limit, limit_flag)):

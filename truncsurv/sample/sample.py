@@ -195,7 +195,9 @@ class Sample:
     def __getitem__(self, rows: Any) -> "Sample":
         if np.ma.is_masked(rows):
             refuse_rows(np.ma.getmaskarray(rows), "the row selection", "are masked", "Fill them: rows.filled(False).")
-        index = np.atleast_1d(np.arange(len(self))[rows if isinstance(rows, slice) else np.asarray(rows)])
+        index = np.atleast_1d(
+            np.arange(len(self))[rows if isinstance(rows, slice) else np.asarray(rows, None if np.size(rows) else int)]
+        )
         return Sample.from_rows(self.axis, self.rows.take(index), self.data.take(index))
 
     @property

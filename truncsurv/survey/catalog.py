@@ -165,6 +165,13 @@ class Catalog(Result):
         ]
         if (self.objects.full_weight != 1).any():
             facts.append("corrected for completeness")
+        if any(
+            field.completeness and getattr(field.completeness.function, "repeats_the_limit", False)
+            for field in self.fields
+        ):
+            facts.append(
+                "where the completeness table drops to 0 at the faint limit, its last value holds up to the limit"
+            )
         if any(field.faint.column or field.bright.column for field in self.fields):
             facts.append("the share of the area at each depth is estimated from the objects' own limits")
         return facts

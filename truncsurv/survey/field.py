@@ -16,6 +16,7 @@ from .space import Space
 BEYOND = 1e3
 """A brightness that nothing reaches, standing for infinity in interpolation."""
 MAX_NODES = 50_000
+SEARCHED_DEX, SEARCH_STEPS = 4, 64
 COMPLETENESS_GRID = (700, 600)
 
 
@@ -40,11 +41,42 @@ class Field:
     def flux_limits(self, z: Array) -> tuple[Array, Array]:
         return self.faint.brightness(z, self.band), self.bright.brightness(z, self.band)
 
+    def _retreat(self, edge: Array, toward: Array, z: Array) -> Array:
+        """Each edge, moved toward the other until the completeness is above zero; all the way if it never is."""
+        assert self.completeness is not None
+        edge, rows = edge.copy(), np.flatnonzero(self.completeness(edge, z) == 0)
+        dead, alive, z = edge[rows], toward[rows], z[rows]
+        searching, stride = np.arange(rows.size), (alive - dead) / SEARCH_STEPS
+        for _ in range(SEARCH_STEPS):
+            if not searching.size:
+                break
+            trial = dead[searching] + stride[searching]
+            is_alive = self.completeness(trial, z[searching]) > 0
+            alive[searching[is_alive]], dead[searching[~is_alive]] = trial[is_alive], trial[~is_alive]
+            searching = searching[~is_alive]
+        for _ in range(16 if rows.size else 0):
+            middle = (dead + alive) / 2
+            is_alive = self.completeness(middle, z) > 0
+            dead, alive = np.where(is_alive, dead, middle), np.where(is_alive, middle, alive)
+        edge[rows] = alive
+        return edge
+
+    def reachable_fluxes(self, z: Array) -> tuple[Array, Array]:
+        """The flux limits, drawn in past any stretch where the completeness is zero, which no weight can restore."""
+        faint, bright = self.flux_limits(z)
+        if self.completeness is None or self.completeness.floor or self.faint.column or self.bright.column:
+            return faint, bright
+        faint = np.maximum(faint, -BEYOND)
+        top = np.clip(faint + SEARCHED_DEX * self.band.per_dex, faint, np.maximum(bright, faint))
+        faint = self._retreat(faint, top, z)
+        lowered = self._retreat(top, faint, z)
+        return faint, np.where((lowered < top) | (faint >= top), lowered, bright)
+
     def window(self, z: Array) -> tuple[Array, Array]:
         """The range of luminosity that is visible at each z; its ends are equal where there is none."""
         dimming = self.dimming(z)
         faint, bright = (
-            limit + offset + dimming for limit, offset in zip(self.flux_limits(z), self.offsets, strict=True)
+            limit + offset + dimming for limit, offset in zip(self.reachable_fluxes(z), self.offsets, strict=True)
         )
         low = np.clip(faint, *self.cut)
         return low, np.clip(bright, low, self.cut[1])

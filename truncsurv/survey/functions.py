@@ -1,6 +1,6 @@
 """The parts of a survey that vary with redshift: its limits, its K-correction and its completeness."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import astropy.units as u
 import numpy as np
 
 from .._kernels import Array
-from .._kernels.ties import slack
+from .._kernels.ties import count_up_to, slack
 from ..errors import InputError
 from ..io.units import quantity_from_text
 from ..sample.axis import Axis
@@ -20,17 +20,35 @@ from .space import Space
 MAGNITUDES = Axis("the K-correction", u.mag)
 
 
-def _evaluated(function: Callable[..., Any], what: str, *arguments: Any) -> tuple[Array, Any]:
-    """A user's function on arrays, whether it was written for arrays or for one number at a time."""
-    try:
-        result = function(*arguments)
-    except (TypeError, ValueError):
-        result = [function(*each) for each in zip(*(argument.ravel() for argument in arguments), strict=True)]
-    found = numbers(result, what)
-    shape = np.shape(arguments[0])
-    if found.values.size not in (1, np.size(arguments[0])):
-        raise InputError(f"The function given as {what} must return one value for each redshift.")
-    return (found.values.reshape(shape) if found.values.size > 1 else np.full(shape, found.values.item())), found.unit
+def evaluated(
+    function: Callable[..., Any], what: str, *arguments: Array, units: Sequence[Any] = ()
+) -> tuple[Array, Any]:
+    """A user's function on arrays of one shape, with its result's unit.
+
+    It may be written for arrays or for one number at a time, and may want its first argument in one of ``units``.
+    """
+    first, failures = arguments[0], []
+    for values in (first, *(first << unit for unit in units)):
+        for one_by_one in (False, True):
+            try:
+                if one_by_one:
+                    result = [
+                        function(*each) for each in zip(values.ravel(), *map(np.ravel, arguments[1:]), strict=True)
+                    ]
+                else:
+                    result = function(values, *arguments[1:])
+            except (TypeError, ValueError, AttributeError) as error:
+                failures.append(error)
+                continue
+            found = numbers(result, what)
+            if found.values.size not in (1, first.size):
+                raise InputError(f"The function given as {what} must return one value for each that it is given.")
+            return np.broadcast_to(
+                found.values.reshape(first.shape if found.values.size > 1 else ()), first.shape
+            ), found.unit
+    raise InputError(
+        f"The function given as {what} failed on its {len(arguments)} arguments: {failures[0]}"
+    ) from failures[0]
 
 
 def _require_defined(values: Array, z: Array, what: str) -> Array:
@@ -48,7 +66,7 @@ class Limit:
         self.function = given if callable(given) else None
         self.jumps, self._steps, self.unit = np.zeros(0), [], None
         if self.function is not None:
-            self.unit = _evaluated(self.function, keyword, np.array([(space.near + space.far) / 2, space.far]))[1]
+            self.unit = evaluated(self.function, keyword, np.array([(space.near + space.far) / 2, space.far]))[1]
         elif self.column is None and given is not None:
             steps = dict(given) if isinstance(given, Mapping) else {np.inf: given}
             depths = on_axis(Axis(space.name, space.unit), list(steps), f"the keys of {keyword}")
@@ -70,7 +88,7 @@ class Limit:
     def brightness(self, z: Array, band: Band) -> Array:
         """The limit at each z. A column's part is added by the caller, and an absent limit is infinitely bright."""
         if self.function is not None:
-            values, unit = _evaluated(self.function, self._keyword, z)
+            values, unit = evaluated(self.function, self._keyword, z)
             return band.flux_brightness(_require_defined(values, z, self._keyword), unit, self._keyword)
         levels = [band.flux_brightness(step.values, step.unit, self._keyword) for step in self._steps]
         if len(levels) > 1:
@@ -89,7 +107,8 @@ def _table_columns(table: Any, count: int, what: str, layout: str) -> list[tuple
     if len(names) != count:
         raise InputError(f"The table given as {what} must have {count} columns: {layout}.")
     depth = next((name for name in names if str(name).lower() in ("z", "redshift", "distance")), names[count - 2])
-    return [exact_column(data[name], str(name), data) for name in [depth, *(name for name in names if name != depth)]]
+    others = sorted((name for name in names if name != depth), key=lambda name: str(name).lower() == "completeness")
+    return [exact_column(data[name], str(name), data) for name in [depth, *others]]
 
 
 class KCorrection:
@@ -123,7 +142,7 @@ class KCorrection:
 
     def __call__(self, z: Array) -> Array | float:
         if self.function is not None:
-            values, unit = _evaluated(self.function, "k_correction", z)
+            values, unit = evaluated(self.function, "k_correction", z)
             return MAGNITUDES.take(_require_defined(values, z, "k_correction"), unit, "k_correction")
         if self._per_dex:
             return self._per_dex * np.log10(1 + z)
@@ -133,7 +152,7 @@ class KCorrection:
 class _Grid:
     """Completeness on a grid of flux and z: bilinear inside it, and its edge value beyond."""
 
-    def __init__(self, table: Any, band: Band) -> None:
+    def __init__(self, table: Any, band: Band, faint: Limit, space: Space) -> None:
         from scipy.interpolate import RegularGridInterpolator
 
         (z, _), (flux, axis), (share, _) = _table_columns(table, 3, "completeness", "flux, z and completeness")
@@ -143,6 +162,15 @@ class _Grid:
             raise InputError("The completeness table must list every pair of its fluxes and redshifts, once each.")
         grid = np.empty((rows.size, columns.size))
         grid[row, column] = share
+        self.repeats_the_limit = False
+        if faint.column is None:
+            limits = faint.brightness(np.clip(columns, space.near, space.far), band)
+            for index, first in enumerate(count_up_to(rows, limits, 1.0).tolist()):
+                # A cliff to 0 on the limit itself is the limit again. Interpolating down it would count it twice.
+                if 0 < first < rows.size - 1 and not grid[:first, index].any():
+                    nearest, next_nearest = grid[first : first + 2, index]
+                    if 2 * nearest - next_nearest > nearest / 2:
+                        grid[:first, index], self.repeats_the_limit = nearest, True
         self._interpolate = RegularGridInterpolator((rows, columns), grid)
 
     def __call__(self, brightness: Array, z: Array) -> Array:
@@ -162,11 +190,12 @@ class Completeness:
     floor: float = 0.0
 
     @classmethod
-    def of(cls, given: Any, band: Band) -> "Completeness":
-        is_constant = np.isscalar(given) and not isinstance(given, str)
+    def of(cls, given: Any, band: Band, faint: Limit, space: Space) -> "Completeness":
         if isinstance(given, str):
             raise InputError("A column of completeness goes to survey.observe(completeness=), not to the Survey.")
-        return cls(given if callable(given) or is_constant else _Grid(given, band), band)
+        if np.isscalar(given) or getattr(given, "shape", None) == ():
+            return cls(float(on_axis(Axis("a fraction", u.one), given, "completeness")), band)
+        return cls(given if callable(given) else _Grid(given, band, faint, space), band)
 
     def __call__(self, brightness: Array, z: Array) -> Array:
         brightness, z = np.broadcast_arrays(brightness, z)
@@ -175,23 +204,9 @@ class Completeness:
         elif callable(self.function):
             is_dex = isinstance(self.band.limit_unit, u.DexUnit)
             flux = brightness if is_dex else self.band.flux.values(brightness)
-            share = _evaluated(BareOrQuantity(self.function, self.band.limit_unit), "completeness", flux, z)[0]
+            share = evaluated(self.function, "completeness", flux, z, units=[self.band.limit_unit])[0]
         else:
             share = np.full(z.shape, float(self.function))
         if not ((share >= 0) & (share <= 1 + 1e-9)).all():
             raise InputError("The completeness must lie between 0 and 1 everywhere inside the survey's limits.")
         return np.maximum(share, self.floor)
-
-
-@dataclass(frozen=True)
-class BareOrQuantity:
-    """Calls a user's function with bare numbers in ``unit`` or, if it asks for units, with a Quantity."""
-
-    function: Callable[..., Any]
-    unit: Any
-
-    def __call__(self, values: Any, *others: Any) -> Any:
-        try:
-            return self.function(values, *others)
-        except (u.UnitsError, u.UnitTypeError, AttributeError):
-            return self.function(values << self.unit, *others)

@@ -10,7 +10,7 @@ import numpy as np
 from .._kernels import Array
 from ..errors import InputError
 from .band import Band
-from .functions import BareOrQuantity
+from .functions import evaluated
 from .space import Space
 
 
@@ -34,11 +34,12 @@ class Density:
     def __call__(self, brightness: Array, z: Array) -> Array:
         brightness, z = np.broadcast_arrays(brightness, z)
         scale = self.band.luminosity
+        units = [scale.axis.unit, *([u.ABmag] if self.band.is_magnitude else [])]
         with np.errstate(over="ignore", under="ignore"):
-            phi = BareOrQuantity(self.model, scale.axis.unit)(scale.values(brightness), *([z] if self.evolves else []))
-        if isinstance(phi, u.Quantity):
-            phi = phi.value * self._factor(phi.unit)
-        return np.broadcast_to(np.asarray(phi, dtype=float), z.shape)
+            phi, unit = evaluated(
+                self.model, "the model", scale.values(brightness), *([z] if self.evolves else []), units=units
+            )
+        return phi if unit is None else phi * self._factor(unit)
 
     def _factor(self, unit: Any) -> float:
         # astropy's own conversion between mag and dex has a sign, which a density must not take.

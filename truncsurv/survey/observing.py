@@ -70,7 +70,7 @@ class Observation:
                 )
             with np.errstate(divide="ignore"):
                 depth = 1 / Axis("a parallax", u.arcsec).take(depth, axis.unit, repr(axis.name))
-        elif axis.unit is not None and not axis.unit.is_equivalent(u.one) and str(axis.unit) != "redshift":
+        elif axis.unit is not None and not axis.unit.is_equivalent(u.one):
             raise InputError(f"{axis.name!r} is in {axis.unit}, but a redshift has no unit.")
         inside = (depth >= space.near * (1 - 1e-14)) & (depth <= space.far * (1 + 1e-14)) & (depth > 0)
         self.exclude(~inside, f"outside the {space.name} range")
@@ -150,6 +150,8 @@ class Observation:
             reasons = "; ".join(f"{rows.size} {reason}" for reason, rows in self._excluded.items())
             raise InputError(f"No row is inside the survey ({reasons}). Check the columns, the limits and their units.")
         rows = np.flatnonzero(self._kept)
+        if field.completeness is not None:
+            faint, bright = (limit + offset for limit, offset in zip(field.reachable_fluxes(z), own, strict=True))
         pick = slice(None) if rows.size == z.size else rows
         brightness, nominal = np.clip(brightness[pick], *field.cut), np.clip(nominal[pick], *field.cut)
         low = np.clip(faint[pick] + shift[pick], field.cut[0], brightness)

@@ -84,6 +84,5 @@ class Space:
         inner = max(self.near, 1e-5 * self.far)
         count = max(int(400 * np.log(self.far / inner)), 256)
         nearest = np.geomspace(max(self.near, 1e-9 * self.far), inner, 64)
-        return np.unique(
-            np.concatenate((nearest, np.geomspace(inner, self.far, count), np.linspace(inner, self.far, 1024)))
-        )
+        nodes = np.concatenate((nearest, np.geomspace(inner, self.far, count), np.linspace(inner, self.far, 1024)))
+        return np.unique(np.clip(nodes, self.near, self.far))

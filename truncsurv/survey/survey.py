@@ -132,7 +132,7 @@ class Survey:
     def _field_in(self, unit: Any) -> Field:
         area, space, faint, bright, k_correction = self._parts
         band = band_of(unit)
-        completeness = None if self.completeness is None else Completeness.of(self.completeness, band)
+        completeness = None if self.completeness is None else Completeness.of(self.completeness, band, faint, space)
         return Field(
             area, space, band, faint, bright, k_correction, brightness_range(band, self.luminosity_range), completeness
         )
