@@ -167,6 +167,92 @@ def vmax(size, checked=200):
     ]
 
 
+def logrank(size):
+    values, censored = censored_fluxes(size)
+    groups = [(values[part::2].copy(), censored[part::2].copy()) for part in (0, 1)]
+
+    def scipy():
+        from scipy import stats
+
+        return timed(
+            lambda: stats.logrank(*(stats.CensoredData.right_censored(*group) for group in groups)),
+            lambda test: test.pvalue,
+        )
+
+    return timed(
+        lambda: ts.compare(*(ts.Sample(each, lower_limit=flags) for each, flags in groups)), lambda test: test.pvalue
+    ), [Peer("SciPy", 2, scipy)]
+
+
+def turnbull(size):
+    rng = np.random.default_rng(size)
+    values = rng.gamma(4, size=size)
+    low, high = (
+        values * rng.uniform(0.5, 1, size),
+        np.where(rng.random(size) < 0.2, np.inf, values + rng.exponential(size=size)),
+    )
+
+    def npsurv():
+        return time_in_r("npsurv", {"L": low, "R": high}, "npsurv(d)", "fit$ll", repeats=1)
+
+    return timed(lambda: ts.turnbull(ts.Sample.between(low, high)), lambda fit: fit.log_likelihood), [
+        Peer("R npsurv", 200, npsurv)
+    ]
+
+
+def kendall(size):
+    rng = np.random.default_rng(size)
+    x, noise, x_limit, y_limit = rng.normal(size=(4, size))
+    y, x_limit, y_limit = x + noise, x_limit - 0.7, y_limit - 0.9
+
+    def scipy():
+        from scipy import stats
+
+        return timed(lambda: stats.kendalltau(x, y), lambda test: test.statistic)
+
+    def ours():
+        return ts.kendall_tau(
+            ts.Sample(np.maximum(x, x_limit), upper_limit=x < x_limit),
+            ts.Sample(np.maximum(y, y_limit), upper_limit=y < y_limit),
+        )
+
+    # SciPy takes no limits, so the answers are compared without them.
+    return timed(ours, lambda _: ts.kendall_tau(x, y).statistic), [Peer("SciPy, with no limits", 1 / 4, scipy)]
+
+
+def clad(size):
+    y, censored, covariates = censored_plane(size)
+    seconds, fit = best_time(lambda: ts.clad(ts.Sample(y, upper_limit=censored), covariates))
+
+    def quantreg():
+        call = 'crq(Curv(y, 0 * y) ~ x1 + x2 + x3 + x4, data = d, taus = 0.5, method = "Powell")'
+        objective = "sum(abs(d$y - pmax(cbind(1, as.matrix(d[-1])) %*% coef(fit), 0)))"
+        theirs, found = time_in_r("quantreg", {"y": y} | covariates, call, objective, repeats=1)
+        return theirs, min(found[0], fit.objective)  # a lower objective than the peer's counts as agreement
+
+    return (seconds, fit.objective), [Peer("R quantreg crq", 30, quantreg, 1e-9)]
+
+
+def heckman(size):
+    y, censored, covariates = censored_plane(size)
+    error, other, push = np.random.default_rng(1).normal(size=(3, size))
+    data = covariates | {
+        "push": push,
+        "y": 1 + covariates["x1"] + error,
+        "seen": push + covariates["x2"] + 0.6 * error + 0.8 * other > -0.3,
+    }
+
+    def ours():
+        fit = ts.heckman(
+            "y", list(covariates), data=data, selected="seen", selection=[*covariates, "push"], method="ml"
+        )
+        return fit.params["rho"], fit.errors
+
+    # survreg fits another model, so the answer is compared with the true rho.
+    peer = Peer("R survreg, a Tobit fit", 1 / 2, lambda: (survreg(y, censored, covariates)[0], 0.6), 0.05)
+    return timed(ours, lambda fit: fit[0]), [peer]
+
+
 def read_csv(size, with_limits):
     from astropy.table import Table
 
@@ -203,6 +289,11 @@ JOBS = [
     ("Efron-Petrosian, wide windows", efron_petrosian, 15_000, 0.8, 10),
     ("Tobit, 4 covariates", tobit, 100_000),
     ("Vmax of each object", vmax, 100_000),
+    ("Logrank", logrank, 1_000_000),
+    ("Turnbull", turnbull, 10_000),
+    ("Kendall tau, limits in both", kendall, 100_000),
+    ("CLAD, 4 covariates", clad, 10_000),
+    ("Heckman ML, 4 covariates", heckman, 100_000),
     ("Read a clean CSV", read_csv, 1_000_000, False),
     ("Read a CSV with inline limits", read_csv, 1_000_000, True),
 ]

@@ -73,3 +73,69 @@ def test_a_simulated_radio_survey_gives_back_its_function(command, tmp_path):
 def test_the_module_runs_as_a_program():
     done = subprocess.run([sys.executable, "-m", "truncsurv", "--version"], capture_output=True, text=True, check=True)
     assert done.stdout == f"truncsurv {ts.__version__}\n"
+
+
+def disks():
+    table = ts.read("data/disks.csv")
+    return ts.Sample("Mstar", data=table), ts.Sample("Mdust", data=table)
+
+
+def test_compare_groups_and_files(command, tmp_path):
+    assert (
+        command(
+            "compare",
+            "data/disks.csv",
+            "Mdust",
+            "--by",
+            "region",
+            "-o",
+            tmp_path / "t.ecsv",
+            "--plot",
+            tmp_path / "t.png",
+        )[0]
+        == 0
+    )
+    assert_allclose(
+        ts.read(tmp_path / "t.ecsv")["pvalue"], ts.compare(disks()[1], by="region", test="all").to_table()["pvalue"]
+    )
+    assert (
+        command("compare", "data/disks.csv", "Mdust", "--against", "data/disks.csv", "-o", tmp_path / "same.csv")[0]
+        == 0
+    )
+    assert_allclose(ts.read(tmp_path / "same.csv")["pvalue"], 1)
+
+
+def test_correlate_at_fixed_distance(command, tmp_path):
+    options = "--given", "distance", "--n-resamples", 20, "-o", tmp_path / "t.ecsv", "--plot", tmp_path / "t.png"
+    assert command("correlate", "data/disks.csv", "Mstar", "Mdust", *options)[0] == 0
+    assert_allclose(ts.read(tmp_path / "t.ecsv")["z"], ts.partial_kendall_tau(*disks(), "distance").z)
+
+
+@pytest.mark.parametrize(
+    "method", ["tobit", "buckley_james", "cox", "akritas_theil_sen", "schmitt", "errors_in_variables"]
+)
+def test_regress_agrees_with_python(command, tmp_path, method):
+    options = "--log10", "--x-log10", "--method", method, "-o", tmp_path / "t.ecsv", "--plot", tmp_path / "t.png"
+    assert command("regress", "data/disks.csv", "Mdust", "Mstar", *options)[0] == 0
+    x, y = (sample.log10() for sample in disks())
+    fit = getattr(ts, method)(*((y, {"x": x}) if method in ("tobit", "buckley_james", "cox") else (x, y)))
+    assert_allclose(ts.read(tmp_path / "t.ecsv")["estimate"], fit.to_table()["estimate"])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("--method", "heckman", "--selected", "lfp", "--selection", "educ", "kids5", "age"),
+        ("--method", "clad", "--upper-limit", "lfp=0", "--n-resamples", 20),
+        ("--method", "symmetric-least-squares", "--upper-limit", "lfp=0"),
+        ("--scale", "age", "--distribution", "t", "--df", 5, "--upper-limit", "lfp=0"),
+    ],
+)
+def test_regress_on_selected_and_thresholded_data(command, real_data, options):
+    status, out, _ = command("regress", real_data / "reference/mroz.csv", "hours", "exper", "educ", *options)
+    assert (status, "exper" in out) == (0, True)
+
+
+def test_an_option_of_another_method_is_refused(command):
+    status, _, error = command("regress", "data/disks.csv", "Mdust", "Mstar", "--method", "cox", "--robust")
+    assert (status, "--robust does not apply" in error) == (2, True)

@@ -30,6 +30,10 @@ def columns(seed, kind):
         "censored": {"values": flux, "limit_flag": flags},
         "truncated": {"values": flux, "faint_limit": low},
         "doubly truncated": {"values": flux, "faint_limit": low, "bright_limit": high},
+        "limits both ways": {
+            "values": flux,
+            "limit_flag": np.where(np.arange(40) % 7 == 0, np.where(flux < flux.max(), ">", ""), flags),
+        },
         "censored and truncated": {"values": flux, "limit_flag": flags, "bright_limit": high},
     }[kind]
 
@@ -45,7 +49,9 @@ def fingerprint(sample, at=PROBES):
     return np.array([curve.cdf(at), curve.error(at), *curve.interval(at)])
 
 
-KINDS = pytest.mark.parametrize("kind", ["censored", "truncated", "doubly truncated", "censored and truncated"])
+KINDS = pytest.mark.parametrize(
+    "kind", ["censored", "truncated", "doubly truncated", "censored and truncated", "limits both ways"]
+)
 
 
 @KINDS

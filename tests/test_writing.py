@@ -19,6 +19,9 @@ def results():
         "regression": ts.tobit(sample, ["x"]),
         "test": ts.efron_petrosian_tau(catalog),
         "catalog": catalog,
+        "histogram": ts.kaplan_meier(sample).histogram([0, 3, 9]),
+        "comparison": ts.compare(sample, [2, 4, 9], test="all"),
+        "correlation": ts.kendall_tau("x", sample, n_resamples=20),
         "lf": ts.lf.cminus(catalog, np.arange(-24, -10), n_resamples=20),
     }
 

@@ -35,3 +35,21 @@ def jackknife_error(statistic, weights):
     """The infinitesimal jackknife, by differences."""
     steps = 1e-5 * np.diag(weights)
     return np.sqrt(sum(((statistic(weights + step) - statistic(weights - step)) / 2e-5) ** 2 for step in steps))
+
+
+def turnbull_log_likelihood(low, high, window, grid):
+    visible = (window[0][:, None] <= grid) & (grid <= window[1][:, None])
+    inside = visible & np.where(
+        (low == high)[:, None], grid == low[:, None], (low[:, None] < grid) & (grid < high[:, None])
+    )
+    mass = inside.any(axis=0) / inside.any(axis=0).sum()
+    for _ in range(5000):
+        mass = mass * ((1 / (inside @ mass)) @ inside) / np.maximum((1 / (visible @ mass)) @ visible, 1e-300)
+    return np.log((inside @ mass) / (visible @ mass)).sum()
+
+
+def certain_signs(sample):
+    low, high = sample.bounds
+    is_open = (low != high)[:, None] | (low != high)
+    above = (low[:, None] > high) | ((low[:, None] == high) & is_open)
+    return above.astype(int) - above.T

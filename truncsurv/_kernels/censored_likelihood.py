@@ -1,12 +1,13 @@
 """The likelihood of a linear model whose rows are measured, censored or truncated."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from . import Array
-from .error_laws import LOG_ROOT_TWO_PI, Law, Normal, Terms
+from .error_laws import LOG_ROOT_TWO_PI, NORMAL, Law, Normal, Terms
 from .newton import Derivatives, Maximum, maximize
 
 PILOT_ROWS = 4000
@@ -24,9 +25,9 @@ class Observations(NamedTuple):
     """The terms of log sigma, if it is not a constant."""
     known_variance: Array | None = None
 
-    def every(self, stride: int) -> "Observations":
-        window = None if self.window is None else tuple(end[::stride] for end in self.window)
-        arrays = (None if each is None else np.asarray(each)[..., ::stride] for each in self._replace(window=None))
+    def take(self, rows: Array | slice) -> "Observations":
+        window = None if self.window is None else (self.window[0][rows], self.window[1][rows])
+        arrays = (None if each is None else np.asarray(each)[..., rows] for each in self._replace(window=None))
         return Observations(*arrays)._replace(window=window)  # type: ignore[arg-type]
 
 
@@ -67,23 +68,21 @@ class _Block:
 def _blocks(data: Observations, low: Array, high: Array, sign: float) -> list[_Block]:
     open_below, open_above = low == -np.inf, high == np.inf
     exact = low == high if sign > 0 else np.zeros(low.size, dtype=bool)
+    kinds = {
+        "at": (exact, (low,)),
+        "below": (open_below & ~open_above, (high,)),
+        "above": (open_above & ~open_below, (low,)),
+        "between": (~(exact | open_below | open_above), (low, high)),
+    }
     blocks = []
-    for kind, chosen in (
-        ("at", exact),
-        ("below", open_below ^ open_above),
-        ("between", ~(exact | open_below | open_above)),
-    ):
-        rows = np.flatnonzero(chosen)
-        if not rows.size:
-            continue
-        design = data.design.take(rows, axis=1)
-        ends: tuple[Array, ...] = (high.take(rows),) if kind != "between" else (low.take(rows), high.take(rows))
-        if kind == "below" and (flip := open_above.take(rows)).any():
-            # By symmetry, lying above an end is lying below its mirror image.
-            ends = (np.where(flip, -low.take(rows), ends[0]),)
-            design *= 1.0 - 2.0 * flip
-        others = (None if each is None else each.take(rows, axis=-1) for each in data[4:])
-        blocks.append(_Block(kind, rows, ends, design, *others, sign))  # type: ignore[arg-type, call-arg]
+    for kind, (chosen, ends) in kinds.items():
+        if (rows := np.flatnonzero(chosen)).size:
+            design, weights, scale_design, known_variance = (
+                None if each is None else each.take(rows, axis=-1) for each in (data.design, *data[4:])
+            )
+            assert design is not None
+            ends_here = tuple(end.take(rows) for end in ends)
+            blocks.append(_Block(kind, rows, ends_here, design, weights, scale_design, known_variance, sign))
     return blocks
 
 
@@ -113,6 +112,12 @@ class CensoredLikelihood:
         is_plain = isinstance(law, Normal) and data.scale_design is None and data.known_variance is None
         if is_plain and self._blocks[0].kind == "at":
             self._summed[0], self._left_out = _condensed(self._blocks[0])
+
+    def under(self, law: Law) -> "CensoredLikelihood":
+        """The same rows under another law."""
+        other = copy(self)
+        other.law, other._summed, other._left_out = law, self._blocks, 0.0
+        return other
 
     def __call__(self, parameters: Array) -> Derivatives:
         count = self.data.design.shape[0]
@@ -157,10 +162,22 @@ class CensoredLikelihood:
         """The maximum, starting from the fit to a subsample if the rows are many, or else from least squares."""
         stride = self.data.low.size // PILOT_ROWS
         if stride >= 4:
-            pilot = CensoredLikelihood(self.data.every(stride | 1), self.law).maximize(1e-5)
+            pilot = CensoredLikelihood(self.data.take(slice(None, None, stride | 1)), self.law).maximize(1e-5)
             if pilot.converged and (found := maximize(self, pilot.point, self.total, tolerance)).converged:
                 return found
         return maximize(self, self._least_squares_start(), self.total, tolerance)
+
+
+def probit(design: Array, is_selected: Array, weights: Array | None = None, start: Array | None = None) -> Maximum:
+    """The fit of P(selected) = Phi(coefficients @ design): limits on both sides of zero, with sigma fixed at 1."""
+    data = Observations(np.where(is_selected, 0.0, -np.inf), np.where(is_selected, np.inf, 0.0), design, None, weights)
+    likelihood = CensoredLikelihood(data, NORMAL)
+
+    def with_unit_scale(coefficients: Array) -> Derivatives:
+        value, gradient, hessian = likelihood(np.append(coefficients, 0.0))
+        return value, gradient[:-1], hessian[:-1, :-1]
+
+    return maximize(with_unit_scale, np.zeros(design.shape[0]) if start is None else start, likelihood.total)
 
 
 def unbounded_direction(low: Array, high: Array, design: Array) -> Array | None:

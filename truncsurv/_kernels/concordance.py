@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import Array
-from .dominance import compare_in_boxes, compare_in_ranges
+from .dominance import below_in_prefixes, compare_in_boxes
 from .ties import atom_ranges
 
 
@@ -48,18 +48,17 @@ def _below_in_all(orders: tuple[Order, ...], weights: Array | None = None) -> Ar
         # The row's index rides in the low bits, since a plain sort is far quicker than an argsort.
         keys = np.sort((first.stop[rows] << 32) | rows)
         rows = keys & 0xFFFFFFFF
-        stop = np.cumsum(np.bincount(keys >> 32, minlength=first.size + 1))[first.start[asking]]
-        query = (
-            second.stop[rows],
-            np.zeros_like(stop),
-            stop,
-            second.start[asking] + 1,
+        stop = np.cumsum(np.bincount(keys >> 32, minlength=first.size + 1)).take(first.start.take(asking))
+        codes, bound, weight = (
+            second.stop.take(rows),
+            second.start.take(asking) + 1,
             None if weights is None else weights[rows],
         )
         if len(orders) == 2:
-            totals[asking] = compare_in_ranges(*query)[0]
+            totals[asking] = below_in_prefixes(codes, stop, bound, weight)
         else:
-            totals[asking] = compare_in_boxes(orders[2].stop[rows], orders[2].start[asking] + 1, *query)[0]
+            box = orders[2].stop[rows], orders[2].start[asking] + 1
+            totals[asking] = compare_in_boxes(*box, codes, np.zeros_like(stop), stop, bound, weight)[0]
     return totals
 
 

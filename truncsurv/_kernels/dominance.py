@@ -6,8 +6,9 @@ import numpy as np
 
 from . import Array
 
-_BIT = np.uint64(1) << np.arange(64, dtype=np.uint64)
-_BITS_BELOW = _BIT - np.uint64(1)
+_ONE = np.uint64(1)
+_BIT = _ONE << np.arange(64, dtype=np.uint64)
+CACHED_QUERIES = 8000
 
 
 def _bits(codes: Array, bound: Array) -> int:
@@ -38,38 +39,56 @@ def _descend(codes: Array, edges: Array, bound: Array) -> Iterator[tuple[Array, 
         yield order, is_set, lower, edges
 
 
-def _count_by_digits(codes: Array, edges: Array, bound: Array) -> tuple[Array, Array]:
-    """How many codes in each range are below, and equal to, its bound.
+class _Level:
+    """One step of the same descent as `_descend`, for up to six bits at once.
 
-    The same descent as `_descend`, six bits at a step: without weights, 64 positions fit in one word and are
-    counted by one instruction.
+    Without weights, 64 positions fit in one word and are counted by one instruction. Entry (w, d) of ``marks`` has
+    a bit for each position in word w whose digit is below d, and ``before`` counts those in earlier words.
     """
-    top = _bits(codes, bound)
-    levels = -(-top // 6)
-    width = -(-top // levels)
-    digits, words = 1 << width, codes.size // 64 + 1
-    position = np.arange(codes.size)
-    slot, own_bit = (position >> 6) * (digits + 1) + 1, _BIT.take(position & 63)
-    below = np.zeros(bound.size, dtype=np.int64)
-    before = np.zeros((words + 1, digits + 1), dtype=np.int32)
-    for shift in range((levels - 1) * width, -1, -width):
-        digit = (codes >> shift).astype(np.uint8) & np.uint8(digits - 1)
-        # Entry (w, d) marks the positions in word w whose digit is below d; `before` counts those in earlier words.
-        marks = np.zeros((words, digits + 1), dtype=np.uint64)
-        np.add.at(marks.reshape(-1), slot + digit, own_bit)
-        np.cumsum(marks, axis=1, out=marks)
-        before[1:] = np.bitwise_count(marks)
-        np.cumsum(before, axis=0, out=before)
-        wanted = (bound >> shift) & (digits - 1)
-        cell, earlier = (edges >> 6) * (digits + 1) + wanted, _BITS_BELOW.take(edges & 63)
-        less = before.take(cell) + np.bitwise_count(marks.take(cell) & earlier)
-        cell += 1
-        edges = before.take(cell) + np.bitwise_count(marks.take(cell) & earlier) - less
-        below += less[1] - less[0]
-        if shift:
-            edges = edges + before[-1].astype(np.intp).take(wanted)
-            codes = codes.take(np.argsort(digit, kind="stable"))
-    return below, edges[1] - edges[0]
+
+    def __init__(self, digit: Array, width: int, shift: int) -> None:
+        self.shift, self.digits, words = shift, 1 << width, digit.size // 64 + 1
+        self.marks = np.zeros((words, self.digits + 1), dtype=np.uint64)
+        slots = np.repeat(np.arange(1, self.marks.size, self.digits + 1), 64)[: digit.size]
+        slots += digit
+        np.add.at(self.marks.reshape(-1), slots, np.tile(_BIT, words)[: digit.size])
+        np.cumsum(self.marks, axis=1, out=self.marks)
+        self.before = np.zeros((words + 1, self.digits + 1), dtype=np.intp)
+        np.cumsum(np.bitwise_count(self.marks), axis=0, out=self.before[1:], dtype=np.intp)
+
+    def step(self, ends: Array, bound: Array, go_on: bool = True) -> tuple[Array, Array]:
+        """How many positions before each end have a lower digit than its bound, and where that end goes next."""
+        wanted = (bound >> self.shift) & (self.digits - 1)
+        cell, earlier = (ends >> 6) * (self.digits + 1) + wanted, (_ONE << (ends & 63).view(np.uint64)) - _ONE
+        less = self.before.take(cell) + np.bitwise_count(self.marks.take(cell) & earlier)
+        if go_on:
+            cell += 1
+            ends = self.before.take(cell) + np.bitwise_count(self.marks.take(cell) & earlier)
+            ends += self.before[-1].take(wanted) - less
+        return less, ends
+
+
+def _levels(codes: Array, bound: Array) -> list[_Level]:
+    top, levels = _bits(codes, bound), []
+    count = -(-top // 6)
+    width, codes = -(-top // count), codes.astype(np.int32)
+    for shift in range((count - 1) * width, -1, -width):
+        digit = (codes >> shift).astype(np.uint8) & np.uint8((1 << width) - 1)
+        levels.append(_Level(digit, width, shift))
+        codes = codes.take(np.argsort(digit, kind="stable")) if shift else codes
+    return levels
+
+
+def _walk(levels: list[_Level], ends: Array, bound: Array, go_on: bool) -> tuple[Array, Array]:
+    """The counts summed over the levels, and the final ends; a few queries at a time, to stay in the cache."""
+    total, final = np.zeros(ends.shape, dtype=np.intp), np.empty(ends.shape, dtype=np.intp)
+    for part in (slice(first, first + CACHED_QUERIES) for first in range(0, bound.size, CACHED_QUERIES)):
+        here = ends[..., part].astype(np.intp, copy=False)
+        for level in levels:
+            less, here = level.step(here, bound[part], go_on or level is not levels[-1])
+            total[..., part] += less
+        final[..., part] = here
+    return total, final
 
 
 def _weight_in(edges: Array, weights: Array) -> Array:
@@ -84,7 +103,7 @@ def compare_in_ranges(codes: Array, start: Array, stop: Array, bound: Array, wei
     """
     edges = tied = np.stack((start, stop))
     if weights is None:
-        below, equal = _count_by_digits(codes, edges, bound)
+        below, equal = (each[1] - each[0] for each in _walk(_levels(codes, bound), edges, bound, go_on=True))
         return np.stack((below, stop - start - below - equal))
     sums = np.zeros((2, bound.size), dtype=weights.dtype)
     sums[1] = _weight_in(edges, weights)
@@ -93,6 +112,20 @@ def compare_in_ranges(codes: Array, start: Array, stop: Array, bound: Array, wei
         sums[0] += is_set * _weight_in(lower, weights)
     sums[1] -= sums[0] + _weight_in(tied, weights)
     return sums
+
+
+def below_in_prefixes(codes: Array, stop: Array, bound: Array, weights: Array | None = None) -> Array:
+    """The first row of `compare_in_ranges`, for ranges that start at 0."""
+    if weights is not None:
+        return compare_in_ranges(codes, np.zeros_like(stop), stop, bound, weights)[0]
+    *upper, last = levels = _levels(codes, bound)
+    # Until the last level, the path of the start depends only on the leading digits, of which there are few.
+    leading = np.arange(0, bound.max(initial=0) + 1, last.digits)
+    shared, starts = _walk(upper, np.zeros_like(leading), leading, go_on=True)
+    index = bound // last.digits
+    return (
+        _walk(levels, stop, bound, False)[0] - _walk([last], starts.take(index), bound, False)[0] - shared.take(index)
+    )
 
 
 def compare_in_boxes(

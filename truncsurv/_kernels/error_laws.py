@@ -1,4 +1,4 @@
-"""Symmetric error distributions, and the derivatives of their log probabilities in location and log scale."""
+"""Error distributions, and the derivatives of their log probabilities in location and log scale."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -24,7 +24,10 @@ class Terms(NamedTuple):
 
 
 class Law(ABC):
-    """A density of unit scale that is symmetric about zero."""
+    """A density of unit scale, symmetric about zero unless it overrides `mirrored` and `log_between`."""
+
+    def mirrored(self) -> "Law":
+        return self
 
     @abstractmethod
     def log_pdf(self, z: Array) -> Array: ...
@@ -40,9 +43,9 @@ class Law(ABC):
     def curvature(self, z: Array) -> Array:
         """The derivative of `slope`."""
 
-    @abstractmethod
     def log_tail_moment(self, z: Array) -> Array:
-        """The logarithm of the integral of t f(t) from z to infinity, which is even in z."""
+        """The logarithm of the integral of t f(t) from z to infinity, which is even in z; NaN if there is none."""
+        return np.full_like(z, np.nan)
 
     def log_between(self, low: Array, high: Array) -> Array:
         """The log probability of an interval, taken in whichever tail keeps its digits."""
@@ -70,6 +73,11 @@ class Law(ABC):
         second = ratio * (self.slope(z) - ratio)
         mixed = ratio + z * second
         return Terms(value, -ratio, -z * ratio, second, mixed, z * mixed)
+
+    def above(self, z: Array) -> Terms:
+        """For a value known to lie above z."""
+        terms = self.mirrored().below(-z)
+        return terms._replace(m=-terms.m, ms=-terms.ms)
 
     def between(self, low: Array, high: Array) -> Terms:
         """For a value known to lie between two finite ends."""
@@ -141,8 +149,44 @@ class Student(Law):
 
     def log_tail_moment(self, z: Array) -> Array:
         if self.df <= 1:
-            return np.full_like(z, np.nan)  # there is no mean
+            return super().log_tail_moment(z)
         return self.log_pdf(z) + np.log((self.df + z * z) / (self.df - 1))
+
+
+@dataclass(frozen=True)
+class Reshaped(Law):
+    """The law of z when sinh(stretch * asinh(z) - skew) follows ``base`` (Jones and Pewsey 2009)."""
+
+    base: Law
+    skew: float
+    stretch: float
+
+    def _parts(self, z: Array) -> tuple[Array, Array, Array]:
+        angle = self.stretch * np.arcsinh(z) - self.skew
+        return np.sinh(angle), np.cosh(angle), 1 / np.sqrt(1 + z * z)
+
+    def mirrored(self) -> Law:
+        return Reshaped(self.base, -self.skew, self.stretch)
+
+    def log_pdf(self, z: Array) -> Array:
+        sinh, cosh, rate = self._parts(z)
+        return self.base.log_pdf(sinh) + np.log(self.stretch * cosh * rate)
+
+    def log_cdf(self, z: Array) -> Array:
+        return self.base.log_cdf(self._parts(z)[0])
+
+    def log_between(self, low: Array, high: Array) -> Array:
+        return self.base.log_between(self._parts(low)[0], self._parts(high)[0])
+
+    def slope(self, z: Array) -> Array:
+        sinh, cosh, rate = self._parts(z)
+        return self.stretch * rate * (self.base.slope(sinh) * cosh + sinh / cosh) - z * rate**2
+
+    def curvature(self, z: Array) -> Array:
+        sinh, cosh, rate = self._parts(z)
+        slope = self.base.slope(sinh)
+        bend = (self.stretch * rate) ** 2 * (self.base.curvature(sinh) * cosh**2 + slope * sinh + cosh**-2)
+        return bend - self.stretch * z * rate**3 * (slope * cosh + sinh / cosh) - (1 - z * z) * rate**4
 
 
 NORMAL = Normal()

@@ -8,7 +8,6 @@ import numpy as np
 from . import Array
 
 Derivatives = tuple[float, Array, Array]
-MAX_STEPS = 200
 
 
 class Maximum(NamedTuple):
@@ -18,7 +17,9 @@ class Maximum(NamedTuple):
     converged: bool
 
 
-def maximize(function: Callable[[Array], Derivatives], start: Array, total: float, tolerance: float = 1e-15) -> Maximum:
+def maximize(
+    function: Callable[[Array], Derivatives], start: Array, total: float, tolerance: float = 1e-15, steps: int = 200
+) -> Maximum:
     """Climb ``function``, which returns its value, gradient and Hessian, and sums rows of weight ``total``.
 
     It has converged when the Hessian is negative definite and the gain left for each row is below ``tolerance``.
@@ -26,7 +27,7 @@ def maximize(function: Callable[[Array], Derivatives], start: Array, total: floa
     point = start
     with np.errstate(all="ignore"):
         value, gradient, hessian = function(point)
-        for _ in range(MAX_STEPS):
+        for _ in range(steps):
             if not (np.isfinite(value) and np.isfinite(hessian).all()):
                 break
             size = np.sqrt(np.maximum(np.abs(np.diag(hessian)), 1e-300))

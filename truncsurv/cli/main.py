@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from ..errors import TruncsurvError
-from . import distribution, lf, simulate
+from . import compare, correlate, distribution, lf, regress, simulate
 from .outputs import check_outputs
 
-COMMANDS = (distribution, lf, simulate)
+COMMANDS = (distribution, compare, correlate, regress, lf, simulate)
 
 
 class Parser(argparse.ArgumentParser):
@@ -44,7 +44,9 @@ def as_options(message: str, options: argparse.Namespace) -> str:
     """A library's message with its keywords spelt as this command's options."""
 
     def option(match: re.Match[str]) -> str:
-        name = next((name for name in (match[1], f"y_{match[1]}") if hasattr(options, name)), None)
+        name = next(
+            (name for name in ("estimator" if match[1] == "method" else "", match[1]) if hasattr(options, name)), None
+        )
         if name is None:
             return match[0]
         words = [] if match[2] in (None, "True") else re.findall(r'[^\s"\'()\[\],]+', match[2])

@@ -28,7 +28,8 @@ def check_outputs(options: argparse.Namespace) -> None:
             continue
         if path.suffix.lower() not in suffixes:
             raise InputError(f"Cannot tell how to write {path}. Give it one of the extensions {', '.join(suffixes)}.")
-        if getattr(options, "file", None) is not None and path.resolve() == options.file.resolve():
+        inputs = [getattr(options, "file", None), *getattr(options, "against", ())]
+        if any(each is not None and path.resolve() == each.resolve() for each in inputs):
             raise InputError(f"{path} is the input. Choose another name for the output.")
         require_writable(path, options.overwrite)
     if not 0 < getattr(options, "level", 0.5) < 1:

@@ -43,9 +43,9 @@ def add_sample_arguments(parser: argparse.ArgumentParser, prefix: str = "", titl
         group.add_argument("--counts", metavar="COL", help="how many objects each row stands for")
 
 
-def read_table(options: argparse.Namespace) -> Any:
+def read_table(options: argparse.Namespace, path: Path | None = None) -> Any:
     """The file, with each column that an option names spelt in the option's letter case, if that leaves no doubt."""
-    table = ts.read(options.file, options.format)
+    table = ts.read(path or options.file, options.format)
     values = [each for value in vars(options).values() for each in (value if isinstance(value, list) else [value])]
     for name in {value for value in values if isinstance(value, str)} - {*table.colnames, options.command}:
         matches = [column for column in table.colnames if column.lower() == name.lower() and column not in values]
@@ -79,6 +79,12 @@ def column_or_value(text: str | None, table: Any) -> Any:
     if name in table.colnames:
         return _equals(table[name], code)
     return float(text) if text.lower().lstrip("+-") == "inf" else quantity_from_text(text)
+
+
+def uses_options(options: argparse.Namespace, prefix: str = "") -> bool:
+    """Whether any option describes the column that has this prefix."""
+    names = (*COLUMN_KEYWORDS, "unit", "truncation", "snr", "to", "log10", "weights", "counts")
+    return any(getattr(options, prefix + name, None) for name in names)
 
 
 def read_sample(options: argparse.Namespace, table: Any, column: str, prefix: str = "") -> "ts.Sample":

@@ -26,7 +26,7 @@ class Bootstrap:
 
     def __post_init__(self) -> None:
         # One order for any order of the table gives the same draws. The table itself need not go to the workers.
-        order = np.lexsort([key for sample in self.samples for key in (sample.rows.side, _bright(sample))])
+        order = np.lexsort([key for sample in self.samples for key in (sample.detected, _bright(sample))])
         object.__setattr__(
             self, "samples", [Sample.from_rows(each.axis, each.rows.take(order)) for each in self.samples]
         )
@@ -51,18 +51,17 @@ def _bright(sample: Sample) -> Array:
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Correlation(HypothesisTest):
-    """``statistic`` is the coefficient. Its ``error`` and ``interval`` come from a bootstrap, run on first use.
-
-    Attributes
-    ----------
-    z_permutation : float or None
-        The z that assumes the two variables' limits to be unrelated, as ASURV does.
-    """
+    """``statistic`` is the coefficient. Its ``error`` and ``interval`` come from a bootstrap, run on first use."""
 
     samples: Sequence[Sample]
-    z_permutation: float | None = None
+    _z_permutation: Callable[[], float] | None = None
     _coefficient: Callable[..., float]
     _resampled: Resampled
+
+    @property
+    def z_permutation(self) -> float | None:
+        """The z that assumes the two variables' limits to be unrelated, as ASURV does."""
+        return None if self._z_permutation is None else self._z_permutation()
 
     def _draws(self, executor: Executor | None = None) -> Array:
         draws = self._resampled.draws(lambda: Bootstrap(self._coefficient, self.samples), self.method, executor)
@@ -80,19 +79,11 @@ class Correlation(HypothesisTest):
     def interval(self, level: float = ONE_SIGMA) -> Interval:
         """The bootstrap interval, which also carries any ``error`` of the samples.
 
-        Added noise pulls a coefficient toward zero, so the draws are centred on the estimate, in Fisher's z.
+        Added noise pulls a coefficient toward zero, so the draws are centred on the estimate.
         """
         sigmas(level)
-        edge = 1 - 1 / len(self.samples[0]) ** 2
-        lower, middle, upper = np.arctanh(
-            np.clip(np.quantile(self._draws(), [0.5 - level / 2, 0.5, 0.5 + level / 2]), -edge, edge)
-        )
-        shift = np.arctanh(np.clip(self.statistic, -edge, edge)) - middle
-        return Interval(
-            min(float(np.tanh(lower + shift)), self.statistic),
-            max(float(np.tanh(upper + shift)), self.statistic),
-            level,
-        )
+        lower, middle, upper = np.quantile(self._draws(), [0.5 - level / 2, 0.5, 0.5 + level / 2]).tolist()
+        return Interval(max(self.statistic + lower - middle, -1.0), min(self.statistic + upper - middle, 1.0), level)
 
     def to_table(self, level: float = ONE_SIGMA) -> QTable:
         lower, upper = self.interval(level)

@@ -1,6 +1,7 @@
 """Kendall's tau with limits."""
 
 from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
 from .._kernels.concordance import Order, pair_total, permutation_variance, row_sums, u_statistic_variance
@@ -17,6 +18,10 @@ def order_of(sample: Sample) -> Order:
 
 def tau(x: Sample, y: Sample) -> float:
     return pair_total(order_of(x), order_of(y)) / (len(x) * (len(x) - 1) / 2)
+
+
+def _z_permutation(total: int, x: Order, y: Order) -> float:
+    return total / permutation_variance(x, y) ** 0.5
 
 
 def kendall_tau(
@@ -47,13 +52,12 @@ def kendall_tau(
     """
     samples = paired("kendall_tau", x=x, y=y)
     orders, size = [order_of(sample) for sample in samples], len(samples[0])
-    variance = unrelated = permutation_variance(*orders)
     if all(sample.rows.is_censored for sample in samples):
         concordant, discordant = row_sums(orders[0], orders[1])
         total = int(concordant.sum() - discordant.sum()) // 2
         variance = u_statistic_variance(concordant - discordant, float(concordant.sum() + discordant.sum()) / 2)
     else:
-        total = pair_total(*orders)
+        total, variance = pair_total(*orders), permutation_variance(*orders)
     require_ranked(variance, *samples)
     z = total / variance**0.5
     return Correlation(
@@ -63,7 +67,7 @@ def kendall_tau(
         z,
         references=("Isobe, Feigelson & Nelson 1986, ApJ 306, 490",),
         samples=samples,
-        z_permutation=total / unrelated**0.5,
+        _z_permutation=partial(_z_permutation, total, *orders),
         _coefficient=tau,
         _resampled=Resampled.plan(n_resamples, rng, progress),
     ).started(executor)

@@ -1,6 +1,7 @@
 """Spearman's rho with limits."""
 
 from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,7 @@ def spearman_rho(
         z,
         references=("Lavalley, Isobe & Feigelson 1992, ASP Conf. Ser. 25, 245",),
         samples=samples,
-        z_permutation=unrelated,
+        _z_permutation=partial(float, unrelated),
         _coefficient=_rho,
         _resampled=Resampled.plan(n_resamples, rng, progress),
     ).started(executor)

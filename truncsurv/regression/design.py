@@ -1,6 +1,7 @@
 """Covariates to a standardised design matrix, and its coefficients back to named, physical ones."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..sample.columns import Data, categories, numbers, unmask
 from ..sample.sample import Sample, exact_column
 
 MAX_TERMS = 500
-RESERVED = ("intercept", "sigma", "rho")
+RESERVED = ("intercept", "sigma", "rho", "inverse_mills")
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ def _read_covariate(name: str, argument: Any, data: Data, size: int) -> tuple[Co
 class Design:
     """An intercept and covariates, each centred and scaled. ``matrix`` has a row for each term."""
 
-    def __init__(self, covariates: Any, data: Data, size: int) -> None:
+    def __init__(self, covariates: Any, data: Data, size: int, rows: Array | None = None) -> None:
+        """If ``rows`` is given, only those are read, and the others may hold anything."""
         if isinstance(covariates, str):
             covariates = [covariates]
         if not isinstance(covariates, Mapping):
@@ -79,6 +81,15 @@ class Design:
                 f"{clash[0]!r} is the name of a fitted parameter. Rename the covariate by passing a dict, such as "
                 f"{{'{clash[0]}_x': '{clash[0]}'}}."
             )
+        if rows is not None:
+            arrays = Data({name: each for name, each in covariates.items() if not isinstance(each, (str, Sample))})
+            if arrays.names and {len(arrays[name]) for name in arrays.names} != {size}:
+                raise InputError(f"Each covariate needs one value for each of the {size} rows.")
+            arrays, data, size = arrays.take(rows), data.take(rows), rows.size
+            covariates = {
+                name: each if isinstance(each, str) else each[rows] if isinstance(each, Sample) else arrays[name]
+                for name, each in covariates.items()
+            }
         read = [_read_covariate(name, argument, data, size) for name, argument in covariates.items()]
         self.covariates = [covariate for covariate, _ in read]
         self.names = ["intercept", *(term for covariate in self.covariates for term in covariate.terms)]
@@ -121,6 +132,23 @@ class Design:
         eigenvalues, vectors = np.linalg.eigh(matrix @ matrix.T)
         if eigenvalues[0] < 1e-12 * eigenvalues[-1]:
             raise InputError(f"The covariates {self.involved(vectors[:, 0])} are collinear. Drop one of them.")
+
+    def spans(self, other: "Design") -> bool:
+        """Whether every term of another design on the same rows is a combination of these."""
+        fit = np.linalg.lstsq(self.matrix @ self.matrix.T, self.matrix @ other.matrix.T)[0]
+        return bool(np.abs(other.matrix - fit.T @ self.matrix).max() < 1e-6)
+
+    def joined(self, other: "Design") -> "Design":
+        """With the terms of another design after its own, for fitting only."""
+        design = copy(self)
+        design.names, design.matrix = self.names + other.names[1:], np.vstack((self.matrix, other.matrix[1:]))
+        return design
+
+    def repeated(self, index: Array) -> "Design":
+        """The design with its rows repeated, or reordered."""
+        design = copy(self)
+        design.matrix = self.matrix[:, index]
+        return design
 
     def at(self, data: Any) -> Array:
         """The standardised matrix at new rows, or at the fitted ones if ``data`` is None."""

@@ -1,23 +1,27 @@
 """What the results of all regressions share."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from astropy.table import QTable
 
 from .._kernels import Array
 from .._kernels.ties import RELATIVE
-from ..errors import IdentifiabilityError, InputError, nearest_names, require_choice
+from ..errors import ConvergenceError, IdentifiabilityError, InputError, nearest_names, require_choice
 from ..plotting import axes, lines
-from ..results.estimate import plus_minus, with_unit
+from ..results.estimate import bare, plus_minus, with_unit
+from ..results.replicates import Resampled, Task
 from ..results.result import ONE_SIGMA, Interval, ReadOnly, Result, frozen, sigmas
 from ..sample.axis import unit_ratio
 from ..sample.rows import BETWEEN
 from ..sample.sample import Sample
 from .design import Design
+
+MAX_FAILED = 0.2
 
 
 @dataclass(frozen=True)
@@ -67,9 +71,36 @@ class Regression(Result):
     """The coefficients of the standardised problem, followed by any other parameters."""
     references: Sequence[str] = ()
     notes: Sequence[str] = ()
+    _covariance: Array | None = None
+    """The covariance of the solution, or None if it comes from ``_bootstrap``."""
+    _bootstrap: tuple[Resampled, Task] | None = None
+    _has_intercept: bool = True
+
+    def _draws(self, executor: Executor | None = None) -> Array:
+        assert self._bootstrap is not None
+        resampled, task = self._bootstrap
+        draws = resampled.draws(lambda: task, f"{self.method} errors", executor)
+        failed = ~np.isfinite(draws).all(axis=1)
+        if failed.mean() > MAX_FAILED:
+            raise ConvergenceError(
+                f"{failed.sum()} of {failed.size} bootstrap fits failed, so the data are too few for errors. Use fewer "
+                "covariates."
+            )
+        return draws[~failed]
+
+    def started(self, executor: Executor | None) -> Self:
+        """The result, with its bootstrap run at once if there is an executor for it."""
+        if executor is not None and self._bootstrap is not None:
+            self._draws(executor)
+        return self
 
     def _solution_covariance(self) -> Array:
-        raise NotImplementedError
+        if self._covariance is not None:
+            return self._covariance
+        draws = self._draws()
+        # One wild refit would otherwise set the whole error.
+        lower, middle, upper = np.quantile(draws, [0.16, 0.5, 0.84], axis=0)
+        return np.atleast_2d(np.cov(np.clip(draws, middle - 4 * (middle - lower), middle + 4 * (upper - middle)).T))
 
     def _others(self) -> dict[str, tuple[float, Any, Array]]:
         """Each parameter beyond the coefficients: its value, its unit, and its gradient in the solution."""
@@ -82,6 +113,8 @@ class Regression(Result):
         gradients[:, : len(design.names)] = design.to_physical() * self._standard.scale
         values = gradients @ np.nan_to_num(self._solution)
         values[0] += self._standard.centre
+        if not self._has_intercept:
+            values[0], gradients[0] = np.nan, np.nan
         units = [axis.unit, *(unit_ratio(axis.step_unit, unit) for unit in design.units[1:])]
         return (
             dict(zip(design.names, zip(values.tolist(), units, gradients, strict=True), strict=True)) | self._others()
@@ -98,7 +131,13 @@ class Regression(Result):
 
     @cached_property
     def _errors(self) -> dict[str, float]:
-        return dict(zip(self._parameters, np.sqrt(np.diag(self.covariance)).tolist(), strict=True))
+        return dict(
+            zip(
+                self._parameters,
+                np.sqrt(np.where(np.diag(self.covariance) >= 0, np.diag(self.covariance), np.nan)).tolist(),
+                strict=True,
+            )
+        )
 
     @cached_property
     def errors(self) -> Mapping[str, Any]:
@@ -109,7 +148,7 @@ class Regression(Result):
 
     def _bounds(self, name: str, level: float) -> tuple[float, float]:
         value, reach = self._parameters[name][0], sigmas(level) * self._errors[name]
-        if name == "sigma":
+        if name == "sigma" and value > 0:
             return value * np.exp(-reach / value), value * np.exp(reach / value)
         return value - reach, value + reach
 
@@ -127,7 +166,15 @@ class Regression(Result):
     def predict(self, data: Any = None, kind: str = "latent") -> Any:
         """The fitted line at the rows of ``data`` (a Table, DataFrame or dict), or at the sample's own."""
         require_choice("kind", kind, ("latent",))
-        return self.sample.axis.quantity(self._latent(self._design.at(data)))
+        return self.sample.axis.quantity(self._latent(self._design.at(data)) * (1 if self._has_intercept else np.nan))
+
+    def _named(self, design: Design, solution: Array, covariance: Array) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
+        """The coefficients and errors of a second, dimensionless equation."""
+        transform = design.to_physical()
+        units = [unit_ratio(None, unit) for unit in design.units]
+        columns = transform @ solution, np.sqrt(np.diag(transform @ covariance @ transform.T))
+        first, second = (ReadOnly(zip(design.names, map(with_unit, column, units), strict=True)) for column in columns)
+        return first, second
 
     def _settings(self) -> dict[str, Any]:
         return {}
@@ -151,18 +198,27 @@ class Regression(Result):
     def _notes(self) -> list[str]:
         return [self.sample.summary, *self.notes]
 
-    def _scatter(self, matrix: Array) -> Array | None:
+    def _scatter(self, term: int, matrix: Array) -> Array | None:
         """The half-width of the intrinsic scatter to draw about the line, if the model has one."""
         return None
 
     def _line_band(self, matrix: Array, level: float) -> tuple[Array, Array]:
         count = matrix.shape[0]
         variance = np.einsum("in,ij,jn->n", matrix, self._solution_covariance()[:count, :count], matrix)
-        reach = sigmas(level) * self._standard.scale * np.sqrt(variance)
+        reach = sigmas(level) * self._standard.scale * np.sqrt(np.where(variance >= 0, variance, np.nan))
         return self._latent(matrix) - reach, self._latent(matrix) + reach
 
-    def _covariate_sides(self) -> Any:
-        return 0
+    def _draw_line(self, ax: Any, term: int, level: float, style: dict[str, Any]) -> Any:
+        design = self._design
+        grid = np.zeros((len(design.names), 100))
+        grid[0], grid[term] = 1.0, np.linspace(design.matrix[term].min(), design.matrix[term].max(), 100)
+        label = style.get("label", self.method + " (slope only)" * (not self._has_intercept))
+        x, band = grid[term] * design.scales[term] + design.centres[term], self._line_band(grid, level)
+        lines.draw_line(
+            ax, x, self._latent(grid), band, self._scatter(term, grid), **(style | {"label": axes.literal(label)})
+        )
+        axes.legend(ax)
+        return ax
 
     def plot(self, ax: Any = None, *, covariate: str | None = None, level: float = ONE_SIGMA, **style: Any) -> Any:
         """Draw the data with limit arrows, and the line with its confidence band. Returns the Axes.
@@ -184,11 +240,22 @@ class Regression(Result):
         alone[[0, term]] = design.matrix[[0, term]]
         shift = self._latent(alone) - self._latent(design.matrix)
         x = design.matrix[term] * design.scales[term] + design.centres[term]
-        lines.draw_data(ax, x, rows.low + shift, rows.high + shift, self._covariate_sides(), rows.error)
-        grid = np.zeros((len(design.names), 100))
-        grid[0], grid[term] = 1.0, np.linspace(design.matrix[term].min(), design.matrix[term].max(), 100)
-        line = np.linspace(x.min(), x.max(), 100), self._latent(grid)
-        style["label"] = axes.literal(style.get("label", self.method))
-        lines.draw_line(ax, *line, self._line_band(grid, level), self._scatter(grid), **style)
-        axes.legend(ax)
-        return ax
+        lines.draw_data(ax, x, rows.low + shift, rows.high + shift, 0, rows.error)
+        return self._draw_line(ax, term, level, style)
+
+
+def equation_text(params: Mapping[str, Any], errors: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} {plus_minus(bare(params[name]), bare(errors[name]))}" for name in params)
+
+
+def least_squares(design: Array, values: Array, weights: Array | None = None) -> Array:
+    weighted = design if weights is None else design * weights
+    return np.linalg.lstsq(weighted @ design.T, weighted @ values)[0]
+
+
+def require_detections(sample: Sample, needed: int, purpose: str) -> None:
+    if (count := sample.rows.tally(sample.detected)) < needed:
+        raise IdentifiabilityError(
+            f"{sample.name!r} has too few detections: {count}, where {purpose} needs at least {needed}. Use fewer "
+            "covariates, or quote the limits."
+        )

@@ -18,6 +18,10 @@ def with_unit(values: Any, unit: Any) -> Any:
     return np.array(values, dtype=float) << unit
 
 
+def bare(value: Any) -> float:
+    return float(getattr(value, "value", value))
+
+
 def plus_minus(value: float, error: float) -> str:
     """A value with its error to two significant figures."""
     if not (0 < error < math.inf and math.isfinite(value)):

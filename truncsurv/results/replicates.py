@@ -12,7 +12,8 @@ import numpy as np
 
 from ..errors import InputError
 
-Task = Callable[[np.random.Generator], Any]
+Task = Callable[..., Any]
+Job = tuple[int, tuple[Any, ...]]
 
 MAX_REPLICATES = 10_000_000
 SECONDS_BEFORE_BAR = 2.0
@@ -25,14 +26,14 @@ def generator(rng: Any) -> np.random.Generator:
         raise InputError(f"rng must be a seed of zero or more, or a numpy Generator, not {rng!r}.") from error
 
 
-def _run_batch(task: Task, entropy: Sequence[int], indices: range) -> list[Any]:
-    return [task(np.random.default_rng([index, *entropy])) for index in indices]
+def _run_batch(task: Task, entropy: Sequence[int], jobs: Sequence[Job]) -> list[Any]:
+    return [task(*arguments, np.random.default_rng([index, *entropy])) for index, arguments in jobs]
 
 
-def _on_executor(executor: Executor, task: Task, entropy: Sequence[int], count: int) -> Iterator[list[Any]]:
-    workers = min(count, os.cpu_count() or 1)
-    edges = np.linspace(0, count, workers + 1).astype(int)
-    futures = [executor.submit(_run_batch, task, entropy, range(*ends)) for ends in pairwise(edges)]
+def _on_executor(executor: Executor, task: Task, entropy: Sequence[int], jobs: list[Job]) -> Iterator[list[Any]]:
+    workers = min(len(jobs), os.cpu_count() or 1)
+    edges = np.linspace(0, len(jobs), workers + 1).astype(int)
+    futures = [executor.submit(_run_batch, task, entropy, jobs[first:last]) for first, last in pairwise(edges)]
     try:
         yield from (future.result() for future in futures)
     finally:
@@ -54,14 +55,20 @@ class Replicates:
             raise InputError(f"{keyword} must be a whole number from {fewest} to {MAX_REPLICATES:,}, not {count!r}.")
         return cls(int(count), tuple(generator(rng).integers(2**32, size=4).tolist()), progress)
 
-    def run(self, task: Task, description: str, executor: Executor | None = None) -> list[Any]:
-        """``task(generator)`` for each replicate, in order. Each has its own stream of random numbers."""
+    def run(
+        self, task: Task, description: str, executor: Executor | None = None, arguments: Any = None, stream: int = 0
+    ) -> list[Any]:
+        """``task(*arguments[i], generator)`` for each replicate, in order, each with its own random numbers.
+
+        A later round of the same replicates takes another ``stream``.
+        """
         from tqdm.auto import tqdm
 
+        jobs, entropy = list(enumerate(arguments or [()] * self.count)), (stream, *self.entropy)
         if executor is None:
-            batches: Any = (_run_batch(task, self.entropy, range(index, index + 1)) for index in range(self.count))
+            batches: Any = (_run_batch(task, entropy, [job]) for job in jobs)
         else:
-            batches = _on_executor(executor, task, self.entropy, self.count)
+            batches = _on_executor(executor, task, entropy, jobs)
         results: list[Any] = []
         hidden = None if self.progress else True  # None hides the bar only where the output is not a terminal
         bar = tqdm(total=self.count, desc=description, delay=SECONDS_BEFORE_BAR, disable=hidden, leave=False)

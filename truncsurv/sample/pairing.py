@@ -22,7 +22,7 @@ def paired(method: str, **variables: Any) -> list[Sample]:
         if first and not isinstance(variable, Sample) and len(sample) == len(first):
             sample = Sample.from_rows(sample.axis, sample.rows, sample.data, first.dropped)
         if sample.name == "values":
-            sample = Sample.from_rows(replace(sample.axis, name=name), sample.rows, sample.data, sample.dropped)
+            sample = sample.renamed(name)
         if sample.rows.is_truncated:
             raise InputError(
                 f"{sample.name!r} is truncated, which {method} does not treat. Use efron_petrosian_tau or tobit."

@@ -276,6 +276,10 @@ class Sample:
         with np.errstate(divide="ignore"):
             return self._moved(self.axis.logarithm(), lambda values: np.log10(np.maximum(values, 0.0)))
 
+    def renamed(self, name: str) -> "Sample":
+        """The same sample under another name, for summaries and plots."""
+        return Sample.from_rows(replace(self.axis, name=name), self.rows, self.data, self.dropped)
+
     def expanded(self) -> "Sample":
         """The sample with each row repeated by its count."""
         if self.rows.counts is None:
@@ -362,11 +366,7 @@ def as_sample(argument: Any, name: str, data: Any = None) -> Sample:
             raise InputError(f"{argument.name!r} has no rows.")
         return argument
     sample = Sample(argument, data=data)
-    return (
-        sample
-        if sample.name != "values"
-        else Sample.from_rows(replace(sample.axis, name=name), sample.rows, sample.data)
-    )
+    return sample if sample.name != "values" else sample.renamed(name)
 
 
 def exact_column(argument: Any, name: str, data: Data, size: int | None = None) -> tuple[Array, Axis]:

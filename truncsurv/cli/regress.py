@@ -1,0 +1,128 @@
+"""Fit a line to a column with limits, truncation or selection."""
+
+import argparse
+from typing import Any
+
+import truncsurv as ts
+
+from ..errors import InputError
+from .outputs import add_output_arguments, write_outputs
+from .random import add_random_arguments, random_keywords
+from .samples import add_file_arguments, add_sample_arguments, column_or_value, read_sample, read_table, uses_options
+
+# Each method, and the options beyond the common ones that it takes.
+METHODS = {
+    "tobit": ("distribution", "df", "scale", "robust", "estimator"),
+    "heckman": ("selected", "selection", "estimator", "n_resamples"),
+    "clad": ("n_resamples",),
+    "symmetric_least_squares": ("n_resamples",),
+    "buckley_james": (),
+    "cox": (),
+    "akritas_theil_sen": (),
+    "schmitt": ("bins", "n_resamples"),
+    "errors_in_variables": ("chains", "max_iterations"),
+}
+LINES = ("akritas_theil_sen", "schmitt", "errors_in_variables")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_file_arguments(parser)
+    parser.add_argument("y", metavar="Y", help="the column to explain")
+    parser.add_argument("covariates", nargs="*", metavar="X", help="its covariates")
+    parser.add_argument(
+        "--method",
+        type=lambda name: name.replace("-", "_"),
+        choices=METHODS,
+        default="tobit",
+        metavar="NAME",
+        help=f"{', '.join(METHODS)} (default tobit)",
+    )
+    group = parser.add_argument_group("options of some methods")
+    group.add_argument("--estimator", choices=("ml", "two-step", "semiparametric"), help="for tobit and heckman")
+    group.add_argument("--distribution", choices=("normal", "logistic", "t"), help="the errors of tobit")
+    group.add_argument("--df", type=float, help="the degrees of freedom of t")
+    group.add_argument("--scale", nargs="+", metavar="COL", help="covariates of tobit's log sigma")
+    group.add_argument("--robust", action="store_const", const=True, help="sandwich errors for tobit")
+    group.add_argument("--selected", metavar="COL", help="for heckman: yes-or-no column, or COL=CODE")
+    group.add_argument("--selection", nargs="+", metavar="COL", help="for heckman: all that affects selection")
+    group.add_argument("--bins", type=int, metavar="N", help="for schmitt")
+    group.add_argument("--n-resamples", type=int, metavar="N", help="bootstrap draws")
+    group.add_argument("--chains", type=int, metavar="N", help="for errors_in_variables")
+    group.add_argument("--max-iterations", type=int, metavar="N", help="for errors_in_variables")
+    add_sample_arguments(parser, title="limits and units of Y")
+    add_sample_arguments(parser, "x-", "limits and units of the first X")
+    add_random_arguments(parser)
+    add_output_arguments(parser)
+
+
+def _keywords(options: argparse.Namespace) -> dict[str, Any]:
+    given = {
+        name: getattr(options, name)
+        for names in METHODS.values()
+        for name in names
+        if getattr(options, name) is not None
+    }
+    if unused := [name for name in given if name not in METHODS[options.method]]:
+        raise InputError(f"--{unused[0].replace('_', '-')} does not apply to --method {options.method}.")
+    return {"method" if name == "estimator" else name: value for name, value in given.items()}
+
+
+def _fit(options: argparse.Namespace, table: Any, keywords: dict[str, Any]) -> Any:
+    method, names = options.method, options.covariates
+    if method in LINES:
+        if len(names) != 1:
+            raise InputError(f"--method {method} takes exactly one X.")
+        return getattr(ts, method)(
+            read_sample(options, table, names[0], "x_"), read_sample(options, table, options.y), **keywords
+        )
+    if method == "heckman":
+        if (
+            options.selected is None
+            or options.selection is None
+            or uses_options(options)
+            or uses_options(options, "x_")
+        ):
+            raise InputError("--method heckman needs --selected and --selection, and takes its columns as they are.")
+        return ts.heckman(
+            options.y, names, data=table, **(keywords | {"selected": column_or_value(options.selected, table)})
+        )
+    if options.missing == "drop":
+        table = _complete_rows(options, table)
+    y, covariates = read_sample(options, table, options.y), {name: name for name in names}
+    if names and uses_options(options, "x_"):
+        x = read_sample(options, table[_without(len(table), y.dropped)], names[0], "x_")
+        covariates = {x.name: x} | {name: name for name in names[1:]}
+    return getattr(ts, method)(y, covariates, **keywords)
+
+
+def _without(size: int, dropped: Any) -> Any:
+    import numpy as np
+
+    return np.delete(np.arange(size), dropped)
+
+
+def _complete_rows(options: argparse.Namespace, table: Any) -> Any:
+    """The rows in which no covariate is missing."""
+    import numpy as np
+
+    from ..errors import warn
+    from ..sample.columns import Data
+
+    columns = [Data(table)[name] for name in (*options.covariates, *(options.scale or ()))]
+    blank = np.zeros(len(table), dtype=bool)
+    for column in columns:
+        blank |= np.ma.getmaskarray(column) | (
+            column.dtype.kind in "fi" and np.isin(column, options.missing_values or ())
+        )
+    if blank.any():
+        warn(f"{blank.sum()} rows with a missing covariate were left out.")
+    return table[~blank]
+
+
+def run(options: argparse.Namespace) -> str:
+    keywords, table = _keywords(options), read_table(options)
+    with random_keywords(options) as random:
+        is_random = {"n_resamples", "chains"} & set(METHODS[options.method])
+        result = _fit(options, table, keywords | (random if is_random else {}))
+    write_outputs(options, lambda: result.to_table(options.level), lambda ax: result.plot(ax, level=options.level))
+    return str(result)

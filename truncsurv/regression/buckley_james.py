@@ -1,0 +1,115 @@
+"""Least squares with each limit replaced by its expectation under the residuals' own distribution."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._kernels import Array
+from .._kernels.curve import sums_inward
+from .._kernels.product_limit import ProductLimit
+from .._kernels.ties import count_up_to
+from ..errors import ConvergenceError, InputError
+from ..sample.sample import Sample, as_sample
+from .design import Design
+from .regression import Regression, Standard, least_squares, require_detections
+from .tobit import require_bounded
+
+MAX_STEPS = 1000
+SETTLING_STEPS = 50
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class BuckleyJamesFit(Regression):
+    """``"sigma"`` is the standard deviation of the detections' residuals, as in ASURV, and so has no error."""
+
+    _sigma: float
+
+    def _others(self) -> dict[str, tuple[float, Any, Array]]:
+        return {
+            "sigma": (
+                self._sigma * self._standard.scale,
+                self.sample.axis.step_unit,
+                np.full(self._solution.size, np.nan),
+            )
+        }
+
+
+def _imputed(residual: Array, censored: Array) -> Array:
+    """Each lower limit's residual moved to the Kaplan-Meier mean beyond it."""
+    curve = ProductLimit(residual, censored, None, None, None, 1.0)
+    step = np.minimum(count_up_to(curve.times, residual[censored], 1.0), curve.low.size - 1)
+    imputed = residual.copy()
+    imputed[censored] = sums_inward(curve.mass * curve.low)[1][step] / curve.above[step]
+    return imputed
+
+
+def iterate(design: Array, values: Array, censored: Array) -> Array:
+    """The fixed point or, since the steps may circle for ever, the mean of their cycle."""
+    projection = np.linalg.solve(design @ design.T, design)
+    path, close = (
+        [least_squares(design, values, 1.0 * ~censored)],
+        1e-10 if values.size < 1000 else 1e-4 / values.size**0.5,
+    )
+    for _ in range(MAX_STEPS):
+        point = path[-1] + projection @ _imputed(values - path[-1] @ design, censored)
+        if (repeats := np.flatnonzero(np.abs(np.array(path) - point).max(axis=1) < close)).size:
+            return np.mean([*path[repeats[-1] + 1 :], point], axis=0)
+        path.append(point)
+        recent = np.array(path[-SETTLING_STEPS:])
+        if (
+            len(path) > SETTLING_STEPS
+            and np.abs(recent[-1] - recent[0]).sum() < 0.05 * np.abs(np.diff(recent, axis=0)).sum()
+        ):
+            return recent.mean(axis=0)
+    raise ConvergenceError(
+        f"The Buckley-James iteration drifted for {MAX_STEPS} steps. Use tobit or akritas_theil_sen."
+    )
+
+
+def buckley_james(sample: Sample, covariates: Any) -> BuckleyJamesFit:
+    """Fit a line to a sample with limits on one side, assuming no shape for its errors (Buckley and James 1979).
+
+    Each limit is replaced by ``x'b + E(e | e beyond the limit)``, from the Kaplan-Meier curve of the residuals, and
+    least squares is repeated until b settles. The errors are Buckley and James's, as in ASURV: those of least squares
+    on the detections.
+
+    Parameters
+    ----------
+    sample : Sample
+    covariates : list of str, or dict of name to array
+
+    Returns
+    -------
+    BuckleyJamesFit
+
+    Examples
+    --------
+    >>> y = ts.Sample([3, 3, 3, 3, 5.4, 5.5, 7.6, 7.7, 9.5, 9.6], upper_limit=[1] * 4 + [0] * 6)
+    >>> round(ts.buckley_james(y, {"x": np.arange(1, 11)}).params["x"], 1)
+    1.1
+    """
+    sample = as_sample(sample, "values")
+    if sample.rows.is_truncated or sample.rows.weights is not None or not sample.rows.product_limit_direction:
+        raise InputError(f"buckley_james treats limits on one side only, but {sample.summary}. Use tobit.")
+    design = Design(covariates, sample.data, len(sample))
+    if sample.rows.counts is not None:
+        sample, design = sample.expanded(), design.repeated(sample.rows.expansion())
+    require_detections(sample, len(design.names) + 1, "this model")
+    require_bounded(sample, design, sample.rows.low, sample.rows.high)
+    is_detected, direction, standard = sample.detected, sample.rows.product_limit_direction, Standard.of(sample)
+    design.require_independent(is_detected)
+    values = standard(sample.rows.value)
+    solution = direction * iterate(design.matrix, direction * values, ~is_detected)
+    seen = design.matrix[:, is_detected]
+    sigma = float(np.std(values[is_detected] - solution @ seen, ddof=solution.size))
+    return BuckleyJamesFit(
+        method="Buckley-James",
+        sample=sample,
+        references=("Buckley & James 1979, Biometrika 66, 429", "Isobe, Feigelson & Nelson 1986, ApJ 306, 490"),
+        _design=design,
+        _standard=standard,
+        _solution=solution,
+        _covariance=sigma**2 * np.linalg.inv(seen @ seen.T),
+        _sigma=sigma,
+    )

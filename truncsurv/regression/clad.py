@@ -1,0 +1,61 @@
+"""Censored least absolute deviations."""
+
+from concurrent.futures import Executor
+from typing import Any
+
+from .._kernels.powell import descend_vertices
+from ..results.replicates import Resampled
+from ..sample.sample import Sample
+from .powell import PowellFit, PowellProblem, Refit
+
+
+def clad(
+    sample: Sample,
+    covariates: Any = (),
+    *,
+    n_resamples: int = 200,
+    rng: Any = 0,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> PowellFit:
+    """Fit the median line of a censored sample, whatever the shape and size of its errors (Powell 1984).
+
+    It minimises ``sum |y - max(x'b, c)|`` for upper limits at c, or its mirror image. The objective has many minima,
+    so the search descends exactly from vertex to vertex, from several fixed starts.
+
+    Parameters
+    ----------
+    sample : Sample
+        With limits on one side. The threshold c is needed on every row: ``limit_value``, or the one value that all
+        the limits share.
+    covariates : list of str, or dict of name to array
+    n_resamples, rng, executor, progress
+        The bootstrap behind the errors. It runs on first use, or at once if an executor is given.
+
+    Returns
+    -------
+    PowellFit
+
+    Raises
+    ------
+    IdentifiabilityError
+        If the line passes the threshold on no more than twice as many rows as it has coefficients.
+
+    Examples
+    --------
+    >>> x = np.arange(-3.0, 10)
+    >>> fit = ts.clad(ts.Sample(np.maximum(2 * x - 1, 0), upper_limit=2 * x < 1), {"x": x})
+    >>> round(fit.params["x"], 6), fit.n_carrying
+    (2.0, 9)
+    """
+    resampled = Resampled.plan(n_resamples, rng, progress)
+    problem = PowellProblem(sample, covariates, "clad", may_be_truncated=False)
+    objective, point, carrying = problem.solve(descend_vertices, 6 if len(problem.sample) > 2000 else 16)
+    return PowellFit(
+        method="Censored least absolute deviations",
+        references=("Powell 1984, J. Econometrics 25, 303",),
+        objective=objective * problem.standard.scale,
+        n_carrying=carrying,
+        _bootstrap=(resampled, Refit(descend_vertices, problem.rows, point, problem.counts, problem.direction, 0)),
+        **problem.fields(point),
+    ).started(executor)

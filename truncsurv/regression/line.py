@@ -1,0 +1,42 @@
+"""The result of a straight line between two samples, either of which may have limits or errors."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..results.result import ONE_SIGMA
+from ..sample.columns import Data
+from ..sample.drawing import draw_scatter
+from ..sample.sample import Sample
+from .design import Design
+from .regression import Regression
+
+
+def slope_design(x: Sample) -> Design:
+    """The design of a line in the listed values of x, whose coefficient is called ``"slope"``."""
+    listed = Sample.from_rows(x.axis, replace(x.rows, side=np.zeros_like(x.rows.side), top=None))
+    return Design({"slope": listed}, Data(None), len(x))
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Line(Regression):
+    """A `Regression` of ``sample`` on ``x``, with the parameters ``"intercept"`` and ``"slope"``."""
+
+    x: Sample
+
+    def predict(self, data: Any = None, kind: str = "latent") -> Any:
+        """The line at values of x, given as they are or in a table's column of x's name; by default at its own."""
+        if isinstance(data, Sample):
+            data = data.values
+        elif hasattr(data, "keys") and not hasattr(data, "to_frame"):
+            table = Data(data)
+            data = table[next((name for name in (self.x.name, "x", "slope") if name in table), self.x.name)]
+        return super().predict(None if data is None else {"slope": data}, kind)
+
+    def _notes(self) -> list[str]:
+        return [self.x.summary, *super()._notes()]
+
+    def plot(self, ax: Any = None, *, covariate: str | None = None, level: float = ONE_SIGMA, **style: Any) -> Any:
+        """Draw the data, with arrows at the limits of both variables, and the line with its band."""
+        return self._draw_line(draw_scatter(self.x, self.sample, ax), 1, level, style)

@@ -1,0 +1,152 @@
+"""A line through the binned two-dimensional Kaplan-Meier distribution."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._kernels import Array
+from .._kernels.ties import count_up_to
+from ..errors import IdentifiabilityError, InputError, refuse_rows
+from ..results.replicates import Resampled
+from ..sample.columns import checked_edges, ends, on_axis
+from ..sample.pairing import paired
+from ..sample.sample import Sample
+from .line import Line, slope_design
+from .regression import Standard, least_squares, require_detections
+
+MAX_BINS = 200
+MAX_STEPS = 5000
+
+
+def _bin(sample: Sample, bins: Any) -> tuple[Array, Array, Array]:
+    """The centres of the bins, running toward the limits, with each row's bin and whether it is a limit."""
+    rows, direction = sample.rows.upward(prefer_mirrored=not sample.axis.is_magnitude)
+    if not sample.rows.product_limit_direction:
+        raise InputError(f"schmitt treats limits in one direction, but {sample.summary}. Use akritas_theil_sen.")
+    if isinstance(bins, (int, np.integer)):
+        if not 2 <= bins <= MAX_BINS:
+            raise InputError(f"bins must be from 2 to {MAX_BINS}, not {bins}.")
+        margin = np.ptp(rows.value) / (2 * bins - 2)
+        edges = np.linspace(rows.value.min() - margin, rows.value.max() + margin, bins + 1)
+    else:
+        edges = checked_edges(direction * on_axis(sample.axis, bins, "bins"), "bins", MAX_BINS)
+    # On an edge, a value goes to the bin away from the limits.
+    index = edges.size - 1 - count_up_to(-edges[::-1], -rows.value, sample.axis.floor)
+    index[np.abs(rows.value - edges[0]) <= 1e-12 * np.ptp(edges)] = 0
+    refuse_rows((index < 0) | (index > edges.size - 2), sample.name, "lie outside the bins", "Widen the bins.")
+    edges = np.append(edges, 2 * edges[-1] - edges[-2])
+    is_limit = rows.side != 0
+    return direction * (edges[1:] + edges[:-1]) / 2, index + is_limit, is_limit
+
+
+def _beyond(mass: Array, axis: int) -> Array:
+    return np.flip(np.cumsum(np.flip(mass, axis), axis), axis)
+
+
+def _masses(counts: Array) -> Array:
+    """The self-consistent masses, from counts by kind: detected, a limit in y, in x, and in both."""
+    counts = counts.copy()
+    reaches = ((1,), (0,), (0, 1))
+
+    def reachable(mass: Array, axes: tuple[int, ...]) -> Array:
+        for axis in axes:
+            mass = _beyond(mass, axis)
+        return mass
+
+    # A limit with nothing at or beyond it has nowhere to go, and stays where it is.
+    for kind, axes in enumerate(reaches, start=1):
+        stranded = (reachable(counts[0], axes) == 0) & (reachable(counts[kind], axes) == counts[kind])
+        counts[0] += counts[kind] * stranded
+        counts[kind] *= ~stranded
+    mass = counts[0] / counts[0].sum()
+    for _ in range(MAX_STEPS):
+        gain = np.zeros(mass.shape)
+        for kind, axes in enumerate(reaches, start=1):
+            share = counts[kind] / np.maximum(reachable(mass, axes), 1e-300)
+            for axis in axes:
+                share = np.cumsum(share, axis)
+            gain += share
+        previous, mass = mass, (counts[0] + mass * gain) / counts.sum()
+        if np.abs(mass - previous).sum() < 1e-7:
+            break
+    return mass
+
+
+@dataclass(frozen=True)
+class _Grid:
+    counts: Array
+    x: Array
+    y: Array
+
+    def line(self, counts: Array) -> Array:
+        if not counts[0].any():
+            return np.full(2, np.nan)
+        mass = _masses(counts.astype(float))
+        columns = mass.sum(axis=1)
+        if np.count_nonzero(columns) < 2:
+            return np.full(2, np.nan)
+        return least_squares(
+            np.vander(self.x, 2, increasing=True).T, mass @ self.y / np.maximum(columns, 1e-300), columns
+        )
+
+    def __call__(self, rng: np.random.Generator) -> Array:
+        total = self.counts.sum()
+        return self.line(rng.multinomial(total, self.counts.ravel() / total).reshape(self.counts.shape))
+
+
+def schmitt(
+    x: Any,
+    y: Any,
+    *,
+    bins: Any = 10,
+    n_resamples: int = 200,
+    rng: Any = 0,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> Line:
+    """Fit a line with limits in both variables, through their binned joint distribution (Schmitt 1985).
+
+    Each limit is shared among the bins beyond its own in proportion to their masses, until those are
+    self-consistent. A limit with nothing beyond it goes to the next bin. The line is least squares on the bins'
+    centres, so it depends on the bins, and is biased where a whole column of them holds only limits. Prefer
+    `akritas_theil_sen`, except to compare with earlier work.
+
+    Parameters
+    ----------
+    x, y : Sample or array
+    bins : int, or a pair of ints or of arrays of edges
+    n_resamples, rng, executor, progress
+        The bootstrap behind the errors. It runs on first use, or at once if an executor is given.
+
+    Returns
+    -------
+    Line
+
+    Examples
+    --------
+    >>> round(ts.schmitt([1, 2, 3, 4], [2, 4, 6, 8], bins=4).params["slope"], 6)
+    2.0
+    """
+    x, y = paired("schmitt", x=x, y=y)
+    require_detections(y[x.detected], 3, "a line")
+    design, standard, resampled = slope_design(x), Standard.of(y), Resampled.plan(n_resamples, rng, progress)
+    bins = (bins, bins) if isinstance(bins, (int, np.integer)) else ends(bins, "bins")
+    (across, column, x_limit), (up, row, y_limit) = _bin(x, bins[0]), _bin(y, bins[1])
+    shape = 4, across.size, up.size
+    counts = np.bincount(np.ravel_multi_index((2 * x_limit + y_limit, column, row), shape), minlength=np.prod(shape))
+    grid = _Grid(counts.reshape(shape), (across - design.centres[1]) / design.scales[1], standard(up))
+    if np.isnan(solution := grid.line(grid.counts)).any():
+        raise IdentifiabilityError(f"All the mass falls in one bin of {x.name!r}, so there is no slope. Use more bins.")
+    return Line(
+        method="Schmitt's binned line",
+        sample=y,
+        x=x,
+        references=("Schmitt 1985, ApJ 293, 178",),
+        notes=[f"{across.size - 1} by {up.size - 1} bins; the errors leave out the bias of binning"],
+        _design=design,
+        _standard=standard,
+        _solution=solution,
+        _bootstrap=(resampled, grid),
+    ).started(executor)

@@ -1,0 +1,74 @@
+"""Run Markov chains in rounds until they agree."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._kernels import Array
+from .._kernels.chains import effective_size, r_hat
+from ..errors import ConvergenceError, InputError
+from .replicates import Replicates
+from .result import ReadOnly
+
+Advance = Callable[[Any, int, np.random.Generator], tuple[Any, Array]]
+"""From a chain's state (None at first, which asks for a warm-up) and a number of steps, to its new state and draws."""
+
+MAX_CHAINS = 64
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """For each quantity, the split R-hat of its chains and its effective number of draws."""
+
+    r_hat: Mapping[str, float]
+    effective_size: Mapping[str, float]
+    chains: int
+    draws: int
+
+    def __str__(self) -> str:
+        worst = (
+            f"R-hat at most {max(self.r_hat.values()):.3f}, at least {min(self.effective_size.values()):.0f} "
+            "effective draws"
+        )
+        return f"{self.chains} chains of {self.draws} draws: {worst}"
+
+
+@dataclass(frozen=True)
+class Sampler:
+    advance: Advance
+    names: Sequence[str]
+    """The leading columns of the draws, on which convergence is judged."""
+    first_round: int
+    max_r_hat: float
+    min_effective: float
+
+    def run(
+        self, chains: int, max_iterations: int, rng: Any, executor: Executor | None, progress: bool
+    ) -> tuple[Array, Convergence]:
+        """The draws, of shape (chains, draws, columns), once converged."""
+        if not (isinstance(chains, (int, np.integer)) and 2 <= chains <= MAX_CHAINS and 20 <= max_iterations <= 10**7):
+            raise InputError(f"chains must be from 2 to {MAX_CHAINS}, and max_iterations from 20 to 10,000,000.")
+        replicates, rounds = Replicates.plan(chains, rng, progress, fewest=2), list[Array]()
+        states: Sequence[Any] = [None] * chains
+        done, steps = 0, min(self.first_round, max_iterations)
+        while True:
+            items = [(state, steps) for state in states]
+            states, draws = zip(
+                *replicates.run(self.advance, f"Chains, round {len(rounds) + 1}", executor, items, len(rounds)),
+                strict=True,
+            )
+            rounds.append(np.array(draws))
+            joined, done = np.concatenate(rounds, axis=1), done + steps
+            columns = dict(zip(self.names, np.moveaxis(joined, 2, 0), strict=False))
+            sizes, ratios = (
+                {name: measure(column) for name, column in columns.items()} for measure in (effective_size, r_hat)
+            )
+            convergence = Convergence(ReadOnly(ratios), ReadOnly(sizes), chains, done)
+            if max(ratios.values()) <= self.max_r_hat and min(sizes.values()) >= self.min_effective:
+                return joined, convergence
+            if done >= max_iterations:
+                raise ConvergenceError(f"The chains did not converge ({convergence}). Raise max_iterations=.")
+            steps = min(max(done // 2, self.first_round), max_iterations - done)
