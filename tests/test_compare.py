@@ -101,6 +101,18 @@ def test_limits_both_ways_choose_the_test_that_treats_them():
         ts.compare(*samples, test="logrank")
 
 
+def test_separated_groups_are_significant_but_no_more_than_their_size_allows():
+    for size, lowest, highest in ((4, 0.004, 0.05), (50, 0, 1e-20)):
+        rows = np.arange(size)
+        test = ts.compare(ts.Sample(rows, upper_limit=rows == 0), ts.Sample(rows + 100, lower_limit=rows == size - 1))
+        assert lowest < test.pvalue < highest
+
+
+def test_a_group_of_limits_is_named_in_the_plot():
+    ax = ts.compare(ts.Sample([1, 2, 3, 2.5], upper_limit=[1] * 4), [4, 5, 6, 1.5]).plot()
+    assert "not determined" in ax.get_legend().get_texts()[0].get_text()
+
+
 def test_groups_that_cannot_be_compared_are_refused():
     with pytest.raises(ts.InputError, match="no unit"):
         ts.compare(A, ts.Sample([1, 2]))

@@ -62,6 +62,15 @@ def test_without_limits_they_are_the_ordinary_lines():
     assert_allclose([fit.params["slope"], fit.errors["slope"]], [expected.slope, expected.stderr])
 
 
+def test_ties_do_not_pass_for_precision():
+    rng = np.random.default_rng(3)
+    x = rng.integers(0, 5, 200)
+    y = np.round(0.9 * x + 0.8 * rng.normal(size=200))
+    for fit in (ts.akritas_theil_sen(x, y), ts.clad(ts.Sample(np.maximum(y, 0.5), upper_limit=y < 0.5), {"slope": x})):
+        with pytest.warns(ts.TruncsurvWarning, match="exactly on"):
+            assert np.isnan(fit.errors["slope"])
+
+
 def test_an_intercept_below_every_detection_is_not_invented():
     x = np.tile([0.0, 1, 2], 5)
     fit = ts.akritas_theil_sen(x, ts.Sample(x + np.repeat([0, 0, 0, 5, 6], 3), upper_limit=np.arange(15) < 9))

@@ -242,6 +242,13 @@ def test_predictions_are_the_integrals_that_they_name(keywords, law):
     assert_allclose(fit.marginal_effects(kind="latent")["error"], fit.errors["x"], rtol=1e-5)
 
 
+def test_marginal_effects_count_repeated_rows():
+    sample = ts.Sample(Y, data={"x": X}, upper_limit=LIMITS, counts=[20] * 4 + [1] * 6)
+    assert_allclose(
+        *(ts.tobit(each, ["x"]).marginal_effects()["effect"] for each in (sample, sample.expanded())), rtol=1e-6
+    )
+
+
 def test_thresholds_that_vary_must_be_given_for_new_rows():
     sample, y = simulated()
     fit = ts.tobit(sample, ["x"])

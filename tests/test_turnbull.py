@@ -58,6 +58,18 @@ def test_no_distribution_on_a_fine_grid_does_better(seed, truncated):
     assert "Kuhn-Tucker conditions hold to 1e-09" in str(curve)
 
 
+def test_a_row_that_says_nothing_decides_nothing():
+    curve = ts.npmle(ts.Sample([2, 3, 4, 5, 9], upper_limit=[1, 0, 0, 0, 1], truncation=([0, 0, 0, 0, 0.5], None)))
+    assert curve.cdf_bounds(0.5) == pytest.approx((0, 0.25))
+
+
+def test_a_maximum_on_the_boundary_is_named():
+    with pytest.raises(ts.IdentifiabilityError):
+        ts.turnbull(
+            ts.Sample.between([8, 3, 2, 0, 2], [8, 3, 5, 0, 2], truncation=([3, -1, -4, -5, 1], [13, 7, 8, 6, 2]))
+        )
+
+
 def test_truncation_that_splits_intervals_is_named():
     sample = ts.Sample.between([1, 1.5, 5, 6, 7], [2, 2.5, 6, 7, 8], truncation=([0, 0, 4, 4, 4], None))
     with pytest.raises(ts.IdentifiabilityError, match=r"within=\(5.0, None\)"):
@@ -84,6 +96,14 @@ def test_a_histogram_spreads_limits_and_masks_what_is_unknown():
     table = curve.histogram([0, 1, 4, 6]).to_table()
     assert table["count"].tolist() == [None, 1.5, 3]
     assert_allclose(table["error"][2], curve.error(3.5))
+    magnitudes = ts.kaplan_meier(
+        ts.Sample([18, 19, 20, 21, 22, 22], unit="mag", detected=[1, 1, 1, 1, 0, 0], bright_limit=17)
+    )
+    assert magnitudes.histogram([10, 15, 20, 21.5]).to_table()["count"].tolist() == [
+        None,
+        pytest.approx(2),
+        pytest.approx(2),
+    ]
     assert curve.histogram(3).plot().get_ylabel() == "Fraction in each bin"
 
 

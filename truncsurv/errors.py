@@ -42,12 +42,18 @@ def warn(message: str) -> None:
     warnings.warn(message, TruncsurvWarning, stacklevel=level)
 
 
-def refuse_rows(bad: Any, name: str, problem: str, fix: str, cells: Any = None) -> None:
-    """Raise an `InputError` that names the rows where ``bad`` holds, if there are any."""
+def refuse_rows(bad: Any, name: str, problem: str, fix: str, cells: Any = None, origin: Any = None) -> None:
+    """Raise an `InputError` that names the rows where ``bad`` holds, if there are any.
+
+    ``origin`` gives their numbers in the user's table, if some of its rows have been left out.
+    """
     if not np.any(bad):
         return
     rows = np.flatnonzero(bad)
-    shown = [f"{row}" if cells is None else f"{row}: {str(cells[row])[:40]!r}" for row in rows[:ROWS_SHOWN]]
+    shown = [
+        f"{row if origin is None else origin[row]}{'' if cells is None else f': {str(cells[row])[:40]!r}'}"
+        for row in rows[:ROWS_SHOWN]
+    ]
     listed = ", ".join(shown) + (", ..." if rows.size > ROWS_SHOWN else "")
     raise InputError(
         f"{rows.size} of {np.size(bad)} rows of {name!r} {problem} "

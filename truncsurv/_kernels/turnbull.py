@@ -16,7 +16,9 @@ from .ties import atom_ranges
 
 TOLERANCE = 1e-9
 MAX_ROUNDS = 500
-VANISHING = 1e-10
+FLAT = 1e3
+"""A variance of the cdf this large means that there is no information on it."""
+VANISHING, DWINDLING = 1e-10, 0.1
 
 
 class Cells(NamedTuple):
@@ -53,12 +55,25 @@ class Cells(NamedTuple):
         first, last = edges[:-1][holds], edges[1:][holds]
         cells_before = np.cumsum(np.bincount(last, minlength=atoms + 1))
         padded = np.concatenate(([-np.inf], distinct, [np.inf]))
-        return cls(
+        cells = cls(
             padded[(first + 1) // 2],
             padded[(last + 1) // 2],
             cells_before[interval],
             None if seen is None else cells_before[seen],
         )
+        return cells._merged()
+
+    def _merged(self) -> "Cells":
+        """Join cells that only a row whose interval fills its window tells apart: such a row says nothing."""
+        if self.window is None or (informs := (self.interval != self.window).any(axis=0)).all():
+            return self
+        is_cut = np.zeros(self.low.size + 1, dtype=bool)
+        is_cut[[0, -1]] = is_cut[self.interval[:, informs]] = is_cut[self.window[:, informs]] = True
+        cuts, before = np.flatnonzero(is_cut), np.cumsum(is_cut) - 1
+        interval, window = (
+            np.where(informs, before[each], [[0], [cuts.size - 1]]) for each in (self.interval, self.window)
+        )
+        return Cells(self.low[cuts[:-1]], self.high[cuts[1:] - 1], interval, window)
 
     def splits(self) -> Array:
         """The cuts that have whole windows on one side, and no object there whose window reaches across."""
@@ -179,6 +194,8 @@ def _maximize(likelihood: _Likelihood) -> tuple[Array, float]:
             reduced = likelihood.on(support)
             step[support] = np.diff(reduced.solve(shares, reduced.to_cuts(reduced.weights / shares), 1e-3))
             climb(lambda length, mass=mass, step=step: _cumulative(np.maximum(mass + length * step, 0.0)))
+    if shares.min() < DWINDLING / total:
+        return cdf, np.inf
     raise ConvergenceError(
         f"The Turnbull estimate did not converge in {MAX_ROUNDS} rounds. Narrow the range with within=."
     )
@@ -194,9 +211,10 @@ class Turnbull(Curve):
         window = np.array([[0], [size]]) if cells.window is None else cells.window
         costs = [self.weights.sum()] if cells.window is None else self.weights
         likelihood = _Likelihood(np.hstack((cells.interval, window)), np.append(self.weights, np.negative(costs)), size)
-        cdf, self.violation = _maximize(likelihood)
+        with np.errstate(over="ignore", invalid="ignore"):
+            cdf, self.violation = _maximize(likelihood)
         self._shares = likelihood.shares(cdf)
-        if self._shares.min() < VANISHING:
+        if self._shares.min() < VANISHING or np.isinf(self.violation):
             term = np.argmin(self._shares)
             raise IdentifiabilityError(
                 f"The likelihood has no maximum: it rises as the mass from {cells.low[likelihood.start[term]]:.6g} to "
@@ -209,6 +227,21 @@ class Turnbull(Curve):
         self._likelihood = likelihood.on(support)
         self.low, self.high, self.mass = cells.low[support], cells.high[support], np.diff(cdf)[support]
         self.interval, self.window = before[cells.interval], np.broadcast_to(before[window], cells.interval.shape)
+        if cells.window is not None:
+            self._require_curvature()
+
+    def _require_curvature(self) -> None:
+        """Windows can cancel what the intervals say, and leave the likelihood flat."""
+        with np.errstate(all="ignore"):
+            response = np.abs(
+                self._likelihood.solve(self._shares, np.sqrt(np.arange(self.mass.size + 1.0)) % 1 + 0.5, 1e-6)
+            )
+        if not response.max() < FLAT * self.mass.size:
+            cut = max(int(np.argmax(np.nan_to_num(response))), 1)
+            raise IdentifiabilityError(
+                f"The estimate is not unique: the windows leave open how much mass lies on each side of "
+                f"{self.high[cut - 1]:.6g}. Choose a range on one side of it with within=."
+            )
 
     @cached_property
     def objects(self) -> Array:  # type: ignore[override]

@@ -8,7 +8,7 @@ import truncsurv as ts
 from ..errors import InputError
 from .outputs import add_output_arguments, write_outputs
 from .random import add_random_arguments, random_keywords
-from .samples import add_file_arguments, add_sample_arguments, read_sample, read_table
+from .samples import add_file_arguments, add_sample_arguments, complete_rows, read_sample, read_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,12 @@ def run(options: argparse.Namespace) -> str:
     if (options.by is None) == (not options.against):
         raise InputError("Give either --by COL, or --against FILE.")
     paths = [options.file, *options.against]
-    samples = [read_sample(options, read_table(options, path), options.column) for path in paths]
+    samples = [
+        read_sample(
+            options, complete_rows(options, read_table(options, path), options.by, options.strata), options.column
+        )
+        for path in paths
+    ]
     if options.against:
         samples = [sample.renamed(f"{path.name}: {sample.name}") for path, sample in zip(paths, samples, strict=True)]
     with random_keywords(options) as keywords:

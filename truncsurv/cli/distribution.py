@@ -7,7 +7,7 @@ import truncsurv as ts
 
 from ..errors import TruncsurvError
 from .outputs import add_output_arguments, write_outputs
-from .samples import add_file_arguments, add_sample_arguments, column_or_value, read_sample, read_table
+from .samples import add_file_arguments, add_sample_arguments, column_or_value, complete_rows, read_sample, read_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def _stacked(curves: dict[Any, "ts.Distribution"], options: argparse.Namespace) 
 
 
 def run(options: argparse.Namespace) -> str:
-    table = read_table(options)
+    table = complete_rows(options, read_table(options), options.by)
     sample = read_sample(options, table, options.column)
     within = options.within and tuple(column_or_value(end, table) for end in options.within)
     curves = {}

@@ -8,7 +8,15 @@ import truncsurv as ts
 from ..errors import InputError
 from .outputs import add_output_arguments, write_outputs
 from .random import add_random_arguments, random_keywords
-from .samples import add_file_arguments, add_sample_arguments, column_or_value, read_sample, read_table, uses_options
+from .samples import (
+    add_file_arguments,
+    add_sample_arguments,
+    column_or_value,
+    complete_rows,
+    read_sample,
+    read_table,
+    uses_options,
+)
 
 # Each method, and the options beyond the common ones that it takes.
 METHODS = {
@@ -86,8 +94,7 @@ def _fit(options: argparse.Namespace, table: Any, keywords: dict[str, Any]) -> A
         return ts.heckman(
             options.y, names, data=table, **(keywords | {"selected": column_or_value(options.selected, table)})
         )
-    if options.missing == "drop":
-        table = _complete_rows(options, table)
+    table = complete_rows(options, table, *names, *(options.scale or ()))
     y, covariates = read_sample(options, table, options.y), {name: name for name in names}
     if names and uses_options(options, "x_"):
         x = read_sample(options, table[_without(len(table), y.dropped)], names[0], "x_")
@@ -99,24 +106,6 @@ def _without(size: int, dropped: Any) -> Any:
     import numpy as np
 
     return np.delete(np.arange(size), dropped)
-
-
-def _complete_rows(options: argparse.Namespace, table: Any) -> Any:
-    """The rows in which no covariate is missing."""
-    import numpy as np
-
-    from ..errors import warn
-    from ..sample.columns import Data
-
-    columns = [Data(table)[name] for name in (*options.covariates, *(options.scale or ()))]
-    blank = np.zeros(len(table), dtype=bool)
-    for column in columns:
-        blank |= np.ma.getmaskarray(column) | (
-            column.dtype.kind in "fi" and np.isin(column, options.missing_values or ())
-        )
-    if blank.any():
-        warn(f"{blank.sum()} rows with a missing covariate were left out.")
-    return table[~blank]
 
 
 def run(options: argparse.Namespace) -> str:

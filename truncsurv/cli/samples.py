@@ -81,6 +81,24 @@ def column_or_value(text: str | None, table: Any) -> Any:
     return float(text) if text.lower().lstrip("+-") == "inf" else quantity_from_text(text)
 
 
+def complete_rows(options: argparse.Namespace, table: Any, *names: str | None) -> Any:
+    """With ``--missing drop``, the rows in which none of the named columns is missing."""
+    import numpy as np
+
+    from ..errors import warn
+    from ..sample.columns import Data
+
+    blank = np.zeros(len(table), dtype=bool)
+    for column in (Data(table)[name] for name in names if name is not None and options.missing == "drop"):
+        blank |= np.ma.getmaskarray(column)
+        if column.dtype.kind in "fi":
+            blank |= np.isnan(np.asarray(column)) | np.isin(column, options.missing_values or ())
+    if not blank.any():
+        return table
+    warn(f"{blank.sum()} rows with no value of {' or '.join(filter(None, names))} were left out.")
+    return table[~blank]
+
+
 def uses_options(options: argparse.Namespace, prefix: str = "") -> bool:
     """Whether any option describes the column that has this prefix."""
     names = (*COLUMN_KEYWORDS, "unit", "truncation", "snr", "to", "log10", "weights", "counts")

@@ -55,11 +55,14 @@ class Histogram(Result):
             curve.linear_variance((bins_of_cell == index) * 1.0) if share else 0.0
             for index, share in enumerate(fraction)
         ]
-        width = (curve.high - curve.low)[straddler] * (surely != possibly)
+        width = np.where(surely != possibly, (curve.high - curve.low)[straddler], 0.0)
         is_determined = ~(is_open[:-1] | is_open[1:]) & (np.maximum(width[:-1], width[1:]) <= np.diff(edges) / 2)
-        outside = (
-            f"{curve.below[surely[0]]:.3g} of the objects lie below the bins, and {curve.above[possibly[-1]]:.3g} above"
+        is_determined &= (edges[1:] > sample.rows.window[0].min()) & (edges[:-1] <= sample.rows.window[1].max())
+        below, above = (
+            " to ".join(dict.fromkeys(f"{share:.3g}" for share in sorted(shares)))
+            for shares in (curve.below[[surely[0], possibly[0]]], curve.above[[surely[-1], possibly[-1]]])
         )
+        outside = f"{below} of the objects lie below the bins, and {above} above"
         return cls(
             f"{method} histogram",
             sample,

@@ -13,6 +13,7 @@ from scipy.special import chdtrc
 from .._kernels import Array
 from .._kernels.rank_tests import RISK_WEIGHTS, Stratum, chi_square
 from ..errors import IdentifiabilityError, InputError, require_choice
+from ..plotting import axes
 from ..results.hypothesis_test import HypothesisTest
 from ..results.result import ONE_SIGMA, ReadOnly
 from ..sample.columns import categories
@@ -74,7 +75,12 @@ class Comparison(HypothesisTest):
     def plot(self, ax: Any = None, *, kind: str | None = None, level: float = ONE_SIGMA, **style: Any) -> Any:
         """Overlay the groups' curves, with the p-value above the legend. Returns the Axes."""
         for name, sample in self.groups.items():
-            ax = draw_curve(sample, fit_curve(sample), ax, kind, level, name, style)
+            try:
+                ax = draw_curve(sample, fit_curve(sample), ax, kind, level, name, style)
+            except IdentifiabilityError:
+                ax = axes.axes(ax)
+                ax.plot([], [], " ", label=axes.literal(f"{name}: its curve is not determined"))
+                axes.legend(ax)
         ax.get_legend().set_title(f"{next(iter(self.tests))} p = {self.pvalue:.2g}", prop={"size": "small"})
         return ax
 
@@ -119,7 +125,14 @@ def _turnbull_sums(sample: Sample, labels: Array, groups: int) -> tuple[Array, A
         influences.append(scores * (labels == group) + curve.influence(inside - visible))
     centred = np.array(influences)
     centred -= (centred @ curve.weights / curve.weights.sum())[:, None]
-    return np.array(sums), (centred * curve.weights**2 / curve.counts) @ centred.T
+    # The jackknife measures the spread about the observed sums, and vanishes when the groups separate. The null's
+    # spread is about zero, so the sums' own square is put back, by the share that one row has in them.
+    contrasts = [
+        ((labels == group) - np.average(labels == group, weights=curve.weights)) * curve.weights
+        for group in range(groups)
+    ]
+    leverage = max(np.sum(each**4) / np.sum(each**2) ** 2 for each in contrasts if each.any())
+    return np.array(sums), (centred * curve.weights**2) @ centred.T + leverage * np.outer(sums, sums)
 
 
 def _grouped(samples: tuple[Any, ...], by: Any, strata: Any) -> tuple[Sample, Array, list[str], Array | None]:
@@ -129,7 +142,7 @@ def _grouped(samples: tuple[Any, ...], by: Any, strata: Any) -> tuple[Sample, Ar
     if by is not None:
         parts = [as_sample(samples[0], "values")]
         column, name = parts[0].data.resolve(by, "group")
-        levels, labels = categories(column, name, len(parts[0]))
+        levels, labels = categories(column, name, len(parts[0]), parts[0].data.origin)
         sample, names = parts[0], [f"{name} = {level}" for level in levels]
     else:
         parts = on_one_axis(list(samples))

@@ -91,7 +91,13 @@ class Correlation(HypothesisTest):
         return self._table(columns, level=level, n_resamples=self._resampled.count, notes=self._notes())
 
     def _notes(self) -> list[str]:
-        return [*(sample.summary for sample in self.samples), *self.notes]
+        notes = [*(sample.summary for sample in self.samples), *self.notes]
+        if self._z_permutation is not None and all(sample.rows.is_censored for sample in self.samples):
+            notes.append(
+                "z allows for limits that share a distance, and so understates a strong correlation; if the limits "
+                f"of the two variables are unrelated, z = {self.z_permutation:.3g}"
+            )
+        return notes
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the second variable against the first, with arrows at the limits. Returns the Axes."""

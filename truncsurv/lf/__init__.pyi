@@ -1,5 +1,11 @@
 from ._cminus import cminus as cminus
+from ._density_evolution import density_evolution as density_evolution
+from ._fit import fit as fit
+from ._jackknife import jackknife as jackknife
+from ._kelly import kelly as kelly
 from ._page_carrera import page_carrera as page_carrera
+from ._schafer import schafer as schafer
+from ._swml import swml as swml
 from ._v_over_vmax import v_over_vmax as v_over_vmax
 from ._vmax import vmax as vmax
 from .binned import BinnedLuminosityFunction as BinnedLuminosityFunction

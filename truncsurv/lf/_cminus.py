@@ -9,18 +9,15 @@ import numpy as np
 
 from .._kernels import Array
 from .._kernels.double_truncation import solve_masses
-from ..errors import IdentifiabilityError, InputError
-from ..inference.evolution import Evolution
 from ..results.replicates import Replicates
-from ..results.result import ONE_SIGMA
 from ..survey.catalog import Catalog, Objects
+from ._density_evolution import density_evolution
 from .binned import BinnedLuminosityFunction, slice_label
 from .bins import Bins
+from .de_evolution import DeEvolution
 from .summing import typical_weight
-from .unseen import DETERMINED, Reach, reach
+from .unseen import DETERMINED, Reach, exposures, reach
 
-MAX_K_ERROR = 1.0
-SIGNIFICANT = 3.0
 BLOCK = 1 << 20
 
 
@@ -49,21 +46,14 @@ def _unseen(objects: Objects, weights: Array, shift: Array, edges: Array, tolera
 class _Problem:
     """Everything that one evaluation, or one bootstrap replicate, needs."""
 
-    objects: Objects
+    removal: DeEvolution
     members: list[Array]
     indices: list[Array]
     edges: Array
-    evolution: Evolution | None
-    k: float
-    k_response: Array | None
-    """How far k moves for each unit of extra weight on an object."""
-
-    def shift(self, z: Array, k: float) -> Array:
-        return np.zeros(z.size) if self.evolution is None else self.evolution.shift(z, k)
 
     @cached_property
     def slices(self) -> list[Objects]:
-        return [self.objects.take(rows) for rows in self.members]
+        return [self.removal.objects.take(rows) for rows in self.members]
 
     def totals(self, factors: Array) -> Array:
         """The seen weight in each bin of each slice."""
@@ -72,13 +62,12 @@ class _Problem:
 
     def unseen(self, weights: Array, k: float, tolerance: float) -> list[tuple[Array, Array]]:
         parts = zip(self.members, self.slices, strict=True)
-        return [_unseen(each, weights[rows], self.shift(each.z, k), self.edges, tolerance) for rows, each in parts]
+        return [
+            _unseen(each, weights[rows], self.removal.shift(each.z, k), self.edges, tolerance) for rows, each in parts
+        ]
 
     def __call__(self, rng: np.random.Generator) -> Array:
-        # Exponential weights keep every object, and so keep the windows connected.
-        factors = rng.standard_exponential(self.objects.z.size)
-        k = self.k if self.k_response is None else self.k + float((factors - 1) @ self.k_response)
-        weights = factors * self.objects.full_weight
+        weights, k = self.removal.draw(rng)
         return np.array([self.totals(weights), [unseen for unseen, _ in self.unseen(weights, k, 1e-3)]])
 
 
@@ -100,9 +89,13 @@ class CMinusLuminosityFunction(BinnedLuminosityFunction):
     _problem: _Problem
     _replicates: Replicates
     _exposure: Array
+    _evolution: dict[str, Any]
 
-    def _is_lower_limit(self) -> Array:
-        return self._extra["determined"] < DETERMINED
+    def density_evolution(self, z_bins: Any = None, **keywords: Any) -> Any:
+        """`density_evolution` of the same catalog with the same evolution, by default in the same slices."""
+        return density_evolution(
+            self.catalog, self._bins.z_edges if z_bins is None else z_bins, **(self._evolution | keywords)
+        )
 
     def _variances(self, executor: Executor | None = None) -> Array:
         if "_bootstrap" not in self.__dict__:
@@ -114,37 +107,6 @@ class CMinusLuminosityFunction(BinnedLuminosityFunction):
             variance = slope**2 * self._variance + ((total - slope * seen) ** 2).sum(axis=0) / (len(seen) - 1)
             self.__dict__["_bootstrap"] = variance / self._exposure**2
         return self.__dict__["_bootstrap"]
-
-
-def _choose_k(catalog: Catalog, evolution: Any, law: Any) -> tuple[Evolution | None, float, float, str]:
-    """The law, k, its error, and a sentence on the choice."""
-    is_auto = isinstance(evolution, str) and evolution == "auto"
-    if evolution is None or (is_auto and law is None and catalog.space.cosmology is None):
-        return None, 0.0, 0.0, f"luminosity is assumed independent of {catalog.space.name}"
-    fit = Evolution(catalog, law)
-    if not is_auto:
-        if (
-            isinstance(evolution, bool)
-            or not isinstance(evolution, (int, float, np.number))
-            or not np.isfinite(evolution)
-        ):
-            raise InputError(f'evolution must be "auto", None or a number, not {evolution!r}.')
-        return fit, float(evolution), 0.0, f"evolution removed: k = {evolution:g}, fixed, in {fit.description}"
-    fails = abs(fit.z_without_evolution) > SIGNIFICANT
-    error = float(np.diff(fit.bounds(ONE_SIGMA))[0] / 2) if np.isfinite(fit.k) else np.inf
-    if fails and not np.isfinite(error):
-        raise IdentifiabilityError(
-            f"Luminosity depends on redshift (z = {fit.z_without_evolution:.1f}), and no k in {fit.description} "
-            "removes that. Use page_carrera or schafer, which do not need independence, or try another law=."
-        )
-    if fails or error <= MAX_K_ERROR:
-        return fit, float(fit.k), error, f"evolution removed: k = {fit.k:.3f} +/- {error:.3f} in {fit.description}"
-    return (
-        fit,
-        0.0,
-        0.0,
-        "the data do not fix k, so k = 0 is assumed; dlogphi_dk gives the change in log10 phi for each unit of k",
-    )
 
 
 def cminus(
@@ -198,42 +160,34 @@ def cminus(
     3
     """
     grid, replicates = Bins(catalog, bins, z_bins), Replicates.plan(n_resamples, rng, progress)
-    fit, k, k_error, choice = _choose_k(catalog, evolution, law)
-    # One order for any order of the table gives each object the same random weights.
-    objects = catalog.objects.take(np.lexsort((catalog.objects.brightness.round(9), catalog.objects.z)))
+    removal = DeEvolution.choose(catalog, evolution, law)
+    objects, k, k_error, notes = removal.objects, removal.k, removal.k_error, [removal.note]
     members = grid.members(objects.z)
     indices = [grid.index(objects.brightness[rows], part) for rows, part in zip(members, grid.slices, strict=True)]
-    response = None
-    if fit is not None and k_error:
-        by_row = objects.pair_sum(fit.shift(objects.z, k)).by_row
-        response = fit.sign * k_error * by_row / np.sqrt(by_row @ by_row)
-    problem = _Problem(objects, members, indices, grid.edges, fit, k, response)
+    problem = _Problem(removal, members, indices, grid.edges)
     seen = problem.totals(objects.full_weight)
 
     def estimate(k: float) -> tuple[Array, Array, list[Reach], list[Array]]:
         unseen, ranges = zip(*problem.unseen(objects.full_weight, k, 1e-9), strict=True)
         reaches = []
         for part, values in zip(grid.slices, ranges, strict=True):
-            shifts = [problem.shift(shell.cells()[0], k) for shell in part.shells]
+            shifts = [removal.shift(shell.cells()[0], k) for shell in part.shells]
             reaches.append(
                 reach(part, grid.edges, (values[0], values[-1]) if values.size else (np.inf, -np.inf), shifts)
             )
-        whole = [
-            each.exposure / np.where(each.determined < DETERMINED, np.maximum(each.determined, 1e-300), 1.0)
-            for each in reaches
-        ]
-        exposure = np.where([part.coverage > 0 for part in grid.slices] & (np.array(whole) > 0), whole, np.nan)
+        exposure = exposures(grid, reaches)
         return (seen + np.array(unseen)) / exposure, exposure, reaches, list(ranges)
 
     phi, exposure, reaches, ranges = estimate(k)
     extra = {"determined": np.array([each.determined for each in reaches])}
-    if fit is not None and isinstance(evolution, str) and not k_error:
+    if removal.law is not None and isinstance(evolution, str) and not k_error:
+        notes.append("dlogphi_dk gives the change in log10 phi for each unit of k")
         with np.errstate(all="ignore"):
             change = np.log10(estimate(0.5)[0] / estimate(-0.5)[0])
         extra["dlogphi_dk"] = np.where(np.isfinite(change) & (extra["determined"] >= DETERMINED), change, np.nan)
-    slice_z, notes = [], [choice]
+    slice_z = []
     for part, each, values, extent in zip(grid.slices, problem.slices, ranges, reaches, strict=True):
-        shift = problem.shift(each.z, k)
+        shift = removal.shift(each.z, k)
         slice_z.append(float(each.pair_sum(shift).z) if each.z.size > 1 else np.nan)
         facts = [
             f"remaining Efron-Petrosian z = {slice_z[-1]:.2f}"
@@ -270,6 +224,7 @@ def cminus(
         _problem=problem,
         _replicates=replicates,
         _exposure=exposure,
+        _evolution={"evolution": evolution, "law": law},
     )
     if executor is not None:
         result._variances(executor)

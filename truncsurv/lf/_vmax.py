@@ -13,7 +13,7 @@ from .summing import bin_sums, from_sums
 
 def _exposure(catalog: Catalog, part: Slice, rows: Array, index: Array) -> Array:
     volume = catalog.volumes(part.shells, rows)
-    if catalog.own_limits is not None and part.shells:
+    if (catalog.own_limits or catalog.second_band) and part.shells:
         # Patches too shallow to show a luminosity anywhere in the slice contribute no objects of it.
         brightness, areas = catalog.objects.nominal[rows], [shell.field.area for shell in part.shells]
         deep_enough = sum(area * (shell.volume(brightness) > 0) for area, shell in zip(areas, part.shells, strict=True))

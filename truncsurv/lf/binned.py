@@ -10,6 +10,7 @@ from astropy.table import MaskedColumn, QTable
 from scipy.special import gammaincinv
 
 from .._kernels import Array
+from ..errors import InputError
 from ..plotting import axes, luminosity
 from ..results.estimate import with_unit
 from ..results.result import ONE_SIGMA, Result, sigmas
@@ -18,6 +19,7 @@ from ..survey.band import Band
 from ..survey.catalog import Catalog
 from ..survey.space import Space
 from .bins import Bins
+from .unseen import DETERMINED
 
 
 def prepare_axes(ax: Any, band: Band, space: Space, axis: Axis) -> tuple[Any, Axis]:
@@ -42,6 +44,16 @@ def across(band: Band, axis: Axis, brightness: Array) -> Array:
     return axis.take(band.luminosity.values(brightness), band.luminosity.axis.unit, "the luminosity")
 
 
+def poisson_bounds(value: Array, variance: Array, one_object: Any, level: float) -> tuple[Array, Array]:
+    """Poisson bounds (Garwood 1936), for the count that would give each value's relative error."""
+    sigmas(level)
+    is_empty, tail = value == 0, (1 - level) / 2
+    with np.errstate(all="ignore"):
+        each = np.where(is_empty, one_object, variance / value)
+        count = np.where(is_empty, 0.0, value / each)
+        return np.where(is_empty, 0.0, gammaincinv(count, tail) * each), gammaincinv(count + 1, 1 - tail) * each
+
+
 def slice_label(space: Space, near: float, far: float) -> str:
     return f"{near:g} < z ≤ {far:g}" if space.cosmology else f"{near:g} to {far:g} pc"
 
@@ -64,24 +76,35 @@ class BinnedLuminosityFunction(Result):
     _extra: Mapping[str, Array] = field(default_factory=dict)
     _settings: Mapping[str, Any] = field(default_factory=dict)
 
+    _blocks: Sequence[Array] | None = None
+    """The covariance, if the bins are not independent, as blocks along its diagonal."""
+
     def _variances(self) -> Array:
         return self._variance
 
     def _is_lower_limit(self) -> Array:
-        return np.zeros(self._phi.shape, dtype=bool)
+        return self._extra.get("determined", np.ones(self._phi.shape)) < DETERMINED
 
     @cached_property
     def _coverage(self) -> Array:
         return np.array([part.coverage for part in self._bins.slices])
 
     def _bounds(self, level: float) -> tuple[Array, Array]:
-        """Poisson bounds (Garwood 1936), for the count that would give each bin's relative error."""
-        sigmas(level)
-        is_empty, tail = self._phi == 0, (1 - level) / 2
-        with np.errstate(all="ignore"):
-            each = np.where(is_empty, self._one_object, self._variances() / self._phi)
-            count = np.where(is_empty, 0.0, self._phi / each)
-            return np.where(is_empty, 0.0, gammaincinv(count, tail) * each), gammaincinv(count + 1, 1 - tail) * each
+        return poisson_bounds(self._phi, self._variances(), self._one_object, level)
+
+    @property
+    def covariance(self) -> Array:
+        """The covariance of phi between the rows of `to_table`, in the square of its unit."""
+        from scipy.linalg import block_diag
+
+        if self._blocks is None and "determined" in self._extra:
+            raise InputError("C-minus gives no covariance. Use swml, or jackknife.")
+        matrix = np.diag(self._variances().ravel()) if self._blocks is None else block_diag(*self._blocks)
+        order = (
+            np.arange(self._phi.size).reshape(self._phi.shape)[:, :: -1 if self._bins.axis.is_magnitude else 1].ravel()
+        )
+        known = np.where(np.isnan(self._columns(ONE_SIGMA)["phi"].ravel()), np.nan, 1.0)
+        return (matrix * np.outer(known, known))[np.ix_(order, order)]
 
     def _columns(self, level: float) -> dict[str, Array]:
         lower, upper = self._bounds(level)
@@ -145,5 +168,6 @@ class BinnedLuminosityFunction(Result):
             is_sliver = ~(phi > 0) & (part.coverage < 0.5)
             phi, lower = np.where(is_sliver, np.nan, phi), np.where(is_sliver, np.nan, lower)
             luminosity.draw_bins(ax, x, phi, lower, upper, part.coverage > 0.999, **look)
+        ax._truncsurv_slices = bins.z_edges
         axes.legend(ax)
         return ax

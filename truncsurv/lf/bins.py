@@ -42,6 +42,14 @@ def slice_edges(catalog: Catalog, z_bins: Any) -> Array:
     return edges
 
 
+def slice_members(z_edges: Array, z: Array) -> list[Array]:
+    """The rows in each slice. Slices are (low, high], and the first is closed."""
+    index = count_below(z_edges, z) - 1
+    index[(index < 0) & (z >= z_edges[0] - slack(z_edges[:1]))] = 0
+    order = np.argsort(index.astype(np.int16), kind="stable")
+    return [order[first:last] for first, last in pairwise(np.searchsorted(index[order], np.arange(z_edges.size)))]
+
+
 def default_bins(catalog: Catalog) -> Any:
     """Edges at round numbers, 0.5 mag or 0.25 dex apart, that hold every object."""
     band, brightness = catalog.band, catalog.objects.brightness
@@ -90,12 +98,7 @@ class Bins:
             )
 
     def members(self, z: Array) -> list[Array]:
-        """The rows in each slice. Slices are (low, high], and the first is closed."""
-        index = count_below(self.z_edges, z) - 1
-        index[(index < 0) & (z >= self.z_edges[0] - slack(self.z_edges[:1]))] = 0
-        order = np.argsort(index.astype(np.int16), kind="stable")
-        edges = np.searchsorted(index[order], np.arange(self.z_edges.size))
-        return [order[first:last] for first, last in pairwise(edges)]
+        return slice_members(self.z_edges, z)
 
     def index(self, brightness: Array, part: Slice) -> Array:
         """Each object's bin, or the number of bins if it is in none.

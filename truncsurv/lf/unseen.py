@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import Array
-from .bins import Slice
+from .bins import Bins, Slice
 
 # Bins with less of their volume inside the estimated range than this give only a lower limit.
 DETERMINED = 0.9
@@ -41,6 +41,13 @@ def reach(part: Slice, edges: Array, estimated: tuple[float, float], shifts: lis
     if idle == total:
         share = part.coverage
     return Reach(exposure, np.where(share > 1 - 1e-9, 1.0, share), idle / total if total else 0.0)
+
+
+def exposures(bins: Bins, reaches: list[Reach]) -> Array:
+    """What to divide each bin's number by: its determined part or, where that gives a lower limit, the whole."""
+    exposure, determined = (np.array([each[field] for each in reaches]) for field in (0, 1))
+    whole = exposure / np.where(determined < DETERMINED, np.maximum(determined, 1e-300), 1.0)
+    return np.where([part.coverage > 0 for part in bins.slices] & (whole > 0), whole, np.nan)
 
 
 def _overlap(low: Array, high: Array, volume: Array, edges: Array) -> Array:

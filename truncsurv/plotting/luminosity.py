@@ -47,3 +47,11 @@ def draw_bins(ax: Any, x: Array, phi: Array, lower: Array, upper: Array, is_whol
 def label_density(ax: Any, volume: str, step: str) -> None:
     ax.set_yscale("log")
     ax.set_ylabel(rf"$\phi$ [{volume}$^{{-3}}$ {step}$^{{-1}}$]")
+
+
+def draw_function(ax: Any, x: Array, phi: Array, lower: Array, upper: Array, is_seen: Array, **style: Any) -> None:
+    """A solid curve with its band where the survey shows that luminosity, and a dotted one elsewhere."""
+    colour = ax.plot(x, np.where(is_seen, phi, np.nan), **({"linewidth": 1.3} | style))[0].get_color()
+    is_inner = np.convolve(is_seen, [1, 1, 1], "same") == 3
+    ax.plot(x, np.where(is_inner, np.nan, phi), color=colour, linestyle=":", linewidth=1)
+    ax.fill_between(x, lower, upper, where=is_seen, color=colour, alpha=0.2, linewidth=0)

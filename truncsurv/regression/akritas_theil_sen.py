@@ -54,13 +54,15 @@ class TheilSenLine(Line):
         slope, step = self._solution[1], len(self.x) ** -0.5
         reach = sigmas(level) * self._residuals.spread(slope)
         lower, upper = (self._residuals.steps.crossing(edge, slope, step, 1e-4 * step) for edge in (reach, -reach))
+        if self._is_stuck((upper - lower) / 4):
+            return np.nan, np.nan
         return min(lower, slope), max(upper, slope)
 
     def _solution_covariance(self) -> Array:
         if "_matrix" not in self.__dict__:
             slope, error = self._solution[1], float(np.diff(self._slope_bounds(ONE_SIGMA))[0]) / 2
             if not np.isfinite(error):
-                return np.diag([np.inf, np.inf])
+                return np.diag([error, error])
             curve = self._residuals.median(slope)[2]
             # The wider interval spans more steps of the curve, and so measures its gradient better.
             widths = [

@@ -14,6 +14,7 @@ from ..plotting import axes
 from ..results.hypothesis_test import HypothesisTest
 from ..results.result import ONE_SIGMA
 from ..sample.axis import unit_ratio
+from ..sample.handover import to_lifelines
 from ..sample.sample import Sample, as_sample
 from .design import Design
 from .diagnostics import chi_square_test
@@ -30,7 +31,7 @@ class CoxFit(Regression):
     Attributes
     ----------
     fitter : lifelines.CoxPHFitter
-        Fitted to `Sample.to_lifelines` and the covariates.
+        Its durations are the ranks of the values, counted from the side away from the limits.
     score_test : HypothesisTest
         ASURV's global test that no covariate matters. ``statistic`` and ``pvalue`` are its own.
     log_likelihood : float
@@ -134,7 +135,7 @@ def cox(sample: Sample, covariates: Any) -> CoxFit:
         sample, design = sample.expanded(), design.repeated(sample.rows.expansion())
     design.require_independent()
     require_detections(sample, len(design.names), "this model")
-    frame, terms, scales = sample.to_lifelines(), design.names[1:], design.scales[1:]
+    frame, terms, scales = to_lifelines(sample.rows, sample.axis, as_ranks=True), design.names[1:], design.scales[1:]
     columns = {
         "duration_col": "durations",
         "event_col": "event_observed",

@@ -11,7 +11,7 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.censored_likelihood import probit, unbounded_direction
 from .._kernels.newton import Maximum, inverse
-from .._kernels.selection import SERIES_TERMS, Problem, TwoStep, likelihood_maxima, series_fit
+from .._kernels.selection import SERIES_TERMS, Problem, TwoStep, likelihood_maxima, mills_ratio, series_fit
 from ..errors import ConvergenceError, IdentifiabilityError, InputError, refuse_rows, require_choice, warn
 from ..results.hypothesis_test import HypothesisTest, two_sided
 from ..results.replicates import Resampled
@@ -121,7 +121,12 @@ class _BothSteps:
         rows = self.problem.is_selected.size
         problem = self.problem.take(rng.integers(rows, size=rows))
         first = probit(problem.selection, problem.is_selected, start=self.start)
-        if not first.converged or problem.values.size <= self.size + SERIES_TERMS:
+        if (
+            not first.converged
+            or np.unique(first.point @ problem.selection[:, problem.is_selected]).size <= self.size + 1
+        ):
+            return np.full(self.size, np.nan)
+        if np.ptp(mills_ratio(first.point @ problem.selection[:, problem.is_selected])) < 1e-6:
             return np.full(self.size, np.nan)
         return series_fit(problem, first)[0] if self.is_series else TwoStep(problem, first).solution
 
@@ -224,7 +229,9 @@ def _selected_outcome(outcome: Any, table: Data, rows: Array, size: int) -> Samp
     else:
         name = outcome if isinstance(outcome, str) else "outcome"
         sample = Sample(
-            name, data=(table if isinstance(outcome, str) else Data({name: column})).take(rows), missing="drop"
+            name,
+            data=(table if isinstance(outcome, str) else Data({name: column}, copy=True)).take(rows),
+            missing="drop",
         )
         is_blank = np.zeros(size, dtype=bool)
         is_blank[rows[sample.dropped]] = True
@@ -286,7 +293,7 @@ def heckman(
     (2.0, 0.8)
     """
     require_choice("method", method, METHODS)
-    table = outcome.data if data is None and isinstance(outcome, Sample) else Data(data)
+    table = outcome.data if data is None and isinstance(outcome, Sample) else Data(data, copy=True)
     column, name = table.resolve(selected, "selected")
     is_selected, blank = yes_or_no(column, name)
     refuse_rows(False if blank is None else blank, name, "are blank", "Say whether each was selected.")

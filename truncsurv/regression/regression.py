@@ -11,7 +11,7 @@ from astropy.table import QTable
 
 from .._kernels import Array
 from .._kernels.ties import RELATIVE
-from ..errors import ConvergenceError, IdentifiabilityError, InputError, nearest_names, require_choice
+from ..errors import ConvergenceError, IdentifiabilityError, InputError, nearest_names, require_choice, warn
 from ..plotting import axes, lines
 from ..results.estimate import bare, plus_minus, with_unit
 from ..results.replicates import Resampled, Task
@@ -94,12 +94,23 @@ class Regression(Result):
             self._draws(executor)
         return self
 
+    def _is_stuck(self, error: float) -> bool:
+        """Whether a standardised error is only rounding, as it is when ties pin an estimator to one line."""
+        if stuck := error < 1e-4 / len(self.sample) ** 0.5:
+            warn(
+                f"So many rows lie exactly on the {self.method} line that its errors cannot be estimated. If the "
+                "values are rounded, give them as intervals with Sample.between, and use tobit."
+            )
+        return stuck
+
     def _solution_covariance(self) -> Array:
         if self._covariance is not None:
             return self._covariance
         draws = self._draws()
         # One wild refit would otherwise set the whole error.
         lower, middle, upper = np.quantile(draws, [0.16, 0.5, 0.84], axis=0)
+        if self._is_stuck((upper - lower).min() / 2):
+            return np.full((middle.size, middle.size), np.nan)
         return np.atleast_2d(np.cov(np.clip(draws, middle - 4 * (middle - lower), middle + 4 * (upper - middle)).T))
 
     def _others(self) -> dict[str, tuple[float, Any, Array]]:
@@ -127,7 +138,15 @@ class Regression(Result):
     @cached_property
     def covariance(self) -> Array:
         gradients = np.array([gradient for _, _, gradient in self._parameters.values()])
-        return frozen(gradients @ self._solution_covariance() @ gradients.T)
+        inner = self._solution_covariance()
+        # An unbounded or unknown variance must reach only the parameters that depend on it.
+        spoilt = np.array(
+            [np.diag(inner)[(gradient != 0) & ~np.isfinite(np.diag(inner))].sum() for gradient in gradients]
+        )
+        covariance = gradients @ np.where(np.isfinite(inner), inner, 0.0) @ gradients.T
+        return frozen(
+            np.where(np.add.outer(spoilt, spoilt) == 0, covariance, np.where(np.eye(spoilt.size), spoilt, np.nan))
+        )
 
     @cached_property
     def _errors(self) -> dict[str, float]:
@@ -204,7 +223,8 @@ class Regression(Result):
 
     def _line_band(self, matrix: Array, level: float) -> tuple[Array, Array]:
         count = matrix.shape[0]
-        variance = np.einsum("in,ij,jn->n", matrix, self._solution_covariance()[:count, :count], matrix)
+        inner = self._solution_covariance()[:count, :count]
+        variance = np.einsum("in,ij,jn->n", matrix, np.where(np.isinf(inner), np.nan, inner), matrix)
         reach = sigmas(level) * self._standard.scale * np.sqrt(np.where(variance >= 0, variance, np.nan))
         return self._latent(matrix) - reach, self._latent(matrix) + reach
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,9 @@ def require_bounded(sample: Sample, design: Design, low: Array, high: Array) -> 
 
 def _law(distribution: str, df: Any) -> tuple[Law, str]:
     require_choice("distribution", distribution, ("normal", "logistic", "t"))
-    if (distribution == "t") != (df is not None) or (df is not None and not 0 < df < np.inf):
+    if (distribution == "t") != (df is not None) or (
+        df is not None and not (isinstance(df, Real) and 0 < float(df) < np.inf)
+    ):
         raise InputError('distribution="t" needs its degrees of freedom, such as df=4, and the others take none.')
     if distribution == "t":
         return Student(float(df)), f"Tobit, with Student-t errors on {df:g} degrees of freedom"
@@ -241,7 +244,7 @@ def tobit(
     require_choice("method", method, ("ml", "two-step"))
     sample, (law, title) = as_sample(sample, "values"), _law(distribution, df)
     design, scale_design = Design(covariates, sample.data, len(sample)), None
-    if len(scale):
+    if scale is not None and len(scale):
         scale_design = Design(scale, sample.data, len(sample))
         scale_design.require_independent()
     if method == "ml":

@@ -51,13 +51,16 @@ class CensoredModel(Regression):
     def _scatter(self, term: int, matrix: Array) -> Array | None:
         return None if self._scale_design else np.full(matrix.shape[1], self._sigma(self._solution, None))
 
+    def _is_own(self, matrix: Array) -> bool:
+        return matrix.shape == self._design.matrix.shape and np.allclose(matrix, self._design.matrix)
+
     def _thresholds(self, matrix: Array, data: Any, limit: Any) -> list[Array]:
         """The window's ends and, between them, the ends of the range that is detected."""
         sample, rows = self.sample, self.sample.rows
         known: list[Any] = [rows.window[0], threshold_of(sample, BELOW), threshold_of(sample, ABOVE), rows.window[1]]
         if rows.has_between:
             raise InputError(f"{sample.name!r} has intervals, so no threshold says what counts as detected.")
-        if matrix.shape != self._design.matrix.shape or not np.allclose(matrix, self._design.matrix):
+        if not self._is_own(matrix):
             known = [None if end is None or (end != end[0]).any() else end[0] for end in known]
         if limit is not None:
             places = [1, 2] if rows.is_censored or not rows.is_truncated else [0, 3]
@@ -123,6 +126,9 @@ class CensoredModel(Regression):
                 return values
             return values + (step / of.scales * (np.array(of.names) == name))[:, None]
 
+        weights = self.sample.rows.total_weights if self._is_own(matrix) else None
+        shares = np.full(matrix.shape[1], 1 / matrix.shape[1]) if weights is None else weights / weights.sum()
+
         def effects(solution: Array) -> Array:
             means = [
                 [
@@ -132,7 +138,8 @@ class CensoredModel(Regression):
                         moved(matrix, design, name, step),
                         moved(scale, self._scale_design, name, step),
                         ends,
-                    ).mean()
+                    )
+                    @ shares
                     for step in (size * STEP, -size * STEP)
                 ]
                 for name, size in zip(design.names[1:], design.scales[1:], strict=True)

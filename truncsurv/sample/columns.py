@@ -55,6 +55,11 @@ class Data:
     def names(self) -> list[str]:
         return [name for name in self._columns if isinstance(name, str)]
 
+    @property
+    def origin(self) -> Array | None:
+        """Each row's number in the user's table, if some have been left out."""
+        return self._rows
+
     def full_name(self, name: str) -> str:
         """A column's name as the table has it, given with or without its number, unit and note mark."""
         if name in self._columns:
@@ -220,12 +225,14 @@ def limit_signs(column: Any, name: str, *, required: bool = True) -> Array | Non
     return signs
 
 
-def categories(column: Any, name: str, size: int) -> tuple[list[Any], Array]:
+def categories(column: Any, name: str, size: int, origin: Array | None = None) -> tuple[list[Any], Array]:
     """The distinct labels of a column in order, and each row's index among them."""
     cells, mask, _ = unmask(column)
     cells = per_row(np.strings.strip(cells) if cells.dtype.kind == "U" else cells, size, name)
     blank = (cells == "") if cells.dtype.kind == "U" else (cells != cells)
-    refuse_rows(blank if mask is None else blank | mask, name, "are blank", "Label them, or leave those rows out.")
+    refuse_rows(
+        blank if mask is None else blank | mask, name, "are blank", "Label them, or leave those rows out.", None, origin
+    )
     if cells.dtype.kind in "biu" and int(cells.max()) - int(cells.min()) < 2**16:
         offsets = cells.astype(np.intp) - int(cells.min())
         present = np.bincount(offsets) > 0

@@ -1,5 +1,6 @@
 """Hand rows to SciPy and to lifelines, the right way round."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ def to_scipy(rows: Rows, name: str) -> Any:
     return CensoredData(**{part: rows.value[rows.side == side] for part, side in parts.items()}, interval=intervals)
 
 
-def to_lifelines(rows: Rows, axis: Axis) -> Any:
+def to_lifelines(rows: Rows, axis: Axis, *, as_ranks: bool = False) -> Any:
     import pandas as pd
 
     if not rows.product_limit_direction:
@@ -30,7 +31,12 @@ def to_lifelines(rows: Rows, axis: Axis) -> Any:
         )
     rows, direction = rows.upward(prefer_mirrored=not axis.is_magnitude)
     distinct, rank = tied_ranks(rows.value, axis.floor)
+    if as_ranks:
+        entry = None if rows.window_low is None else count_below(distinct, rows.window_low, axis.floor) + 1.0
+        rows, distinct = replace(rows, window_low=entry), np.arange(1.0, distinct.size + 1)
     origin = 0.0 if distinct[0] > 0 else distinct[0] - (np.ptp(distinct) or abs(distinct[0]) or 1.0) / 100
+    if not (np.diff(distinct - origin) > 0).all():
+        raise InputError(f"{axis.name!r} spans too many decades to shift without merging values. Take log10() first.")
     frame = pd.DataFrame({"durations": distinct[rank] - origin, "event_observed": rows.side == DETECTED})
     if rows.window_low is not None:
         # lifelines' windows are open, so each entry moves into the gap below the first value that it admits.

@@ -295,7 +295,7 @@ class Sample:
         >>> {name: len(part) for name, part in ts.Sample([1, 2, 3]).groups(["b", "a", "b"]).items()}
         {'a': 1, 'b': 2}
         """
-        levels, index = categories(*self.data.resolve(by, "by"), len(self))
+        levels, index = categories(*self.data.resolve(by, "by"), len(self), self.data.origin)
         if len(levels) > MAX_GROUPS:
             raise InputError(f"by= has {len(levels):,} distinct values, and the most groups allowed is {MAX_GROUPS}.")
         return {level: self[np.flatnonzero(index == code)] for code, level in enumerate(levels)}
@@ -372,6 +372,7 @@ def as_sample(argument: Any, name: str, data: Any = None) -> Sample:
 def exact_column(argument: Any, name: str, data: Data, size: int | None = None) -> tuple[Array, Axis]:
     """A covariate: one finite number for each row, with no limits."""
     signs: Array | None
+    origin = data.origin if isinstance(argument, str) else None
     if isinstance(argument, Sample):
         values, signs, axis = argument.rows.value, argument.rows.side, argument.axis
     else:
@@ -383,10 +384,12 @@ def exact_column(argument: Any, name: str, data: Data, size: int | None = None) 
         raise InputError(f"{name!r} has shape {values.shape}, but it needs one value for each of the {size} rows.")
     if signs is not None:
         fix = "It must be known exactly. For limits in both variables use akritas_theil_sen or kendall_tau."
-        refuse_rows(signs != 0, name, "are limits", fix)
+        refuse_rows(signs != 0, name, "are limits", fix, None, origin)
     if not np.isfinite(values.sum()):
-        refuse_rows(~np.isfinite(values), name, "are masked or not finite", "Leave those rows out of the sample.")
+        refuse_rows(
+            ~np.isfinite(values), name, "are masked or not finite", "Leave those rows out of the sample.", None, origin
+        )
     fix = "Leave those rows out of the sample. If they are real, pass it as Sample(column, missing_values=[])."
     if not isinstance(argument, Sample):
-        refuse_rows(far_placeholders(values, axis.is_magnitude), name, "look like placeholders", fix, values)
+        refuse_rows(far_placeholders(values, axis.is_magnitude), name, "look like placeholders", fix, values, origin)
     return values, axis

@@ -1,7 +1,7 @@
 """The objects that a survey saw, with the window and the volume of each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from ..sample.sample import Sample
 from .band import Band
 from .field import Field, Shell
 from .space import Space
+from .two_bands import limited_by_both
 
 
 class Objects(NamedTuple):
@@ -61,6 +62,10 @@ class Catalog(Result):
     Adding two catalogs of different sky, in the same band and cosmology, analyses them together: each object's
     volume is summed over both surveys (Avni and Bahcall 1980).
 
+    ``optical & radio``, for two catalogs of one table, keeps the objects that pass both surveys' limits, with the
+    luminosities of the first. Each object's window and volume then hold at its own ratio of the two luminosities
+    (Schmidt 1968; Lynden-Bell 1971).
+
     Attributes
     ----------
     excluded : mapping of str to array
@@ -76,6 +81,8 @@ class Catalog(Result):
     data: Data
     own_limits: tuple[Any, Any] | None = None
     """Each object's faint and bright limits, where columns gave them."""
+    second_band: tuple[Field, Field, Array] | None = None
+    """Under limits in two bands: both fields, and each object's brightness in the second."""
     method = "Catalog"
 
     def __len__(self) -> int:
@@ -113,6 +120,15 @@ class Catalog(Result):
         """The volume of the shells in which each object would be seen; if ``enclosed``, out to its own depth."""
         nominal = self.objects.nominal[rows]
         z = self.objects.z[rows] if enclosed else None
+        if self.second_band is not None and shells:
+            *fields, other = self.second_band
+            both = [Shell(field, shells[0].nodes) for field in fields]
+            inside = None if z is None else both[0].enclosed_at(z)
+            first, second = (
+                shell.volumes_passed(each, None, inside)
+                for shell, each in zip(both, (nominal, other[rows]), strict=True)
+            )
+            return np.maximum(np.minimum(first[0], second[0]) - np.maximum(first[1], second[1]), 0.0)
         own = None if self.own_limits is None else tuple(limit[rows] for limit in self.own_limits)
         if own is not None and shells:
             # The shells differ only in depth, which each object brings with it.
@@ -149,6 +165,31 @@ class Catalog(Result):
         rows = np.append(self.rows, other.rows + offset)
         return Catalog(objects, self.fields + other.fields, ReadOnly(excluded), rows, self.data.stacked(other.data))
 
+    def __and__(self, other: "Catalog") -> "Catalog":
+        return limited_by_both(self, other) if isinstance(other, Catalog) else NotImplemented
+
+    def for_objects(self, column: Any) -> Any:
+        """A column with an entry for each object, from one that has that or an entry for each row of the table."""
+        is_whole = np.ndim(column) == 1 and len(column) == len(self) + sum(rows.size for rows in self.excluded.values())
+        return Data({"column": column}).take(self.rows)["column"] if is_whole else column
+
+    def part(self, keep: Array, share: float) -> "Catalog":
+        """The objects in a share of the sky."""
+        rows, band = np.flatnonzero(keep), self.second_band
+
+        def shrunk(field: Field) -> Field:
+            return replace(field, area=field.area * share)
+
+        return replace(
+            self,
+            objects=self.objects.take(rows),
+            fields=tuple(map(shrunk, self.fields)),
+            rows=self.rows[rows],
+            data=self.data.take(rows),
+            own_limits=self.own_limits and (self.own_limits[0][rows], self.own_limits[1][rows]),
+            second_band=band and (shrunk(band[0]), shrunk(band[1]), band[2][rows]),
+        )
+
     def to_table(self) -> QTable:
         """Each object's row in the table, depth, luminosity and its window, Vmax and weight."""
         low, high = self.luminosity.truncation
@@ -172,6 +213,8 @@ class Catalog(Result):
             facts.append(
                 "where the completeness table drops to 0 at the faint limit, its last value holds up to the limit"
             )
+        if any(field.rival for field in self.fields):
+            facts.append("limited in a second band too, with the ratio of the luminosities independent of the first")
         if any(field.faint.column or field.bright.column for field in self.fields):
             facts.append("the share of the area at each depth is estimated from the objects' own limits")
         return facts

@@ -33,13 +33,20 @@ class Field:
     cut: tuple[float, float]
     completeness: Completeness | None
     offsets: tuple[float, float] = (0.0, 0.0)
+    rival: "tuple[Field, float] | None" = None
+    """A second band whose limits also apply, and the brightness in this band less that in the other."""
 
     def dimming(self, z: Array) -> Array:
         """The brightness of a luminosity less that of its flux."""
         return self.band.per_dex * (self.space.log_dimming(z) + 0.4 * self.k_correction(z)) + self.band.zero_point
 
     def flux_limits(self, z: Array) -> tuple[Array, Array]:
-        return self.faint.brightness(z, self.band), self.bright.brightness(z, self.band)
+        faint, bright = self.faint.brightness(z, self.band), self.bright.brightness(z, self.band)
+        if self.rival is None:
+            return faint, bright
+        other, colour = self.rival
+        low, high = (end * self.band.per_dex / other.band.per_dex + colour - self.dimming(z) for end in other.window(z))
+        return np.maximum(faint, low), np.minimum(bright, high)
 
     def _retreat(self, edge: Array, toward: Array, z: Array) -> Array:
         """Each edge, moved toward the other until the completeness is above zero; all the way if it never is."""
@@ -86,7 +93,9 @@ class Field:
         """Depths between which the limits are linear, with a node on each side of every jump."""
         nodes = self.space.nodes()
         jumps = np.concatenate((self.faint.jumps, self.bright.jumps))
-        extra = np.concatenate((jumps, jumps + 4 * slack(jumps), self.k_correction.nodes))
+        extra = np.concatenate(
+            (jumps, jumps + 4 * slack(jumps), self.k_correction.nodes, self.rival[0].nodes if self.rival else ())
+        )
         nodes = np.union1d(nodes, extra[(extra > nodes[0]) & (extra < nodes[-1])])
         # A function may jump anywhere, so halve the cells across which it moves fast.
         for _ in range(24 if self.faint.function or self.bright.function or self.k_correction.function else 0):
@@ -121,7 +130,10 @@ class Shell:
         faint, bright = (np.clip(limit + dimming, -BEYOND, BEYOND) for limit in self.field.flux_limits(self.nodes))
         if self.field.faint.column is None and self.field.bright.column is None:
             bright = np.maximum(bright, faint)
-        return [Threshold(each, self.enclosed) for each in (faint, bright)[: 1 + self.field.bright.is_given]]
+        return [
+            Threshold(each, self.enclosed)
+            for each in (faint, bright)[: 1 + bool(self.field.bright.is_given or self.field.rival)]
+        ]
 
     def cells(self, most: int | None = None) -> tuple[Array, Array]:
         """The middle and the volume of each thin slice of the shell, merged down to about ``most`` slices."""
@@ -133,17 +145,20 @@ class Shell:
         nodes = self.nodes[keep]
         return (nodes[1:] + nodes[:-1]) / 2, np.diff(self.enclosed[keep])
 
-    def geometric_volume(self, brightness: Array, offsets: Any = None, inside: Array | None = None) -> Array:
-        """The volume in which each luminosity lies inside the flux limits, leaving the luminosity cut aside."""
+    def volumes_passed(self, brightness: Array, offsets: Any = None, inside: Array | None = None) -> list[Array]:
+        """The volume in which each luminosity passes the faint limit, and that in which it passes the bright."""
         shifts = self.field.offsets if offsets is None else offsets
         passed = [
             each.volume_passed(brightness - shift, inside)
             for each, shift in zip(self._thresholds, shifts, strict=False)
         ]
-        if len(passed) == 1:
-            return passed[0]
-        volume = passed[0] - passed[1]
-        return np.where(volume > 1e-12 * passed[1], volume, 0.0)
+        return passed if len(passed) == 2 else [passed[0], np.zeros(1)]
+
+    def geometric_volume(self, brightness: Array, offsets: Any = None, inside: Array | None = None) -> Array:
+        """The volume in which each luminosity lies inside the flux limits, leaving the luminosity cut aside."""
+        faint, bright = self.volumes_passed(brightness, offsets, inside)
+        volume = faint - bright
+        return np.where(volume > 1e-12 * bright, volume, 0.0)
 
     @cached_property
     def _completeness_table(self) -> tuple[Array, Array, Array]:

@@ -8,7 +8,6 @@ import astropy.units as u
 import numpy as np
 
 from .._kernels import Array
-from .._kernels.double_truncation import Windows, solve_masses
 from .._kernels.ties import slack
 from ..errors import InputError, refuse_rows, require_choice
 from ..results.result import ReadOnly, frozen
@@ -16,11 +15,10 @@ from ..sample.axis import Axis
 from ..sample.columns import Data, numbers
 from ..sample.reading import SINGLE_PRECISION, Reading
 from .catalog import Catalog, Objects
+from .depth_classes import area_shares, depth_classes
 from .field import Field
 from .functions import Limit
 from .space import Space
-
-DEPTH_CLASSES = 32
 
 
 class Observation:
@@ -156,37 +154,15 @@ class Observation:
         brightness, nominal = np.clip(brightness[pick], *field.cut), np.clip(nominal[pick], *field.cut)
         low = np.clip(faint[pick] + shift[pick], field.cut[0], brightness)
         high = np.clip(bright[pick] + shift[pick], brightness, field.cut[1])
-        fields, limits = (field,), None
+        fields: tuple[Field, ...] = (field,)
+        limits = None
         if field.faint.column or field.bright.column:
             limits = own[0][pick], own[1][pick]
-            shares = _area_shares(observed[pick], faint[pick], bright[pick], full_weight)
+            shares = area_shares(observed[pick], faint[pick], bright[pick], full_weight)
             # With a limit for each object, a completeness function cannot enter one common volume.
-            fields, weight = _depth_classes(replace(field, completeness=None), limits, shares), full_weight
+            field, weight = replace(field, completeness=None), full_weight
+            fields = tuple(
+                replace(field, area=field.area * share, offsets=ends) for share, ends in depth_classes(limits, shares)
+            )
         objects = Objects(z[pick], brightness, low, high, nominal, weight, full_weight)
         return Catalog(objects, fields, ReadOnly(self._excluded), frozen(rows), self.data.take(rows), limits)
-
-
-def _area_shares(flux: Array, faint: Array, bright: Array, weights: Array) -> Array:
-    """How much of the sky each object's limits stand for: one over the chance that a source there passes them."""
-    windows = Windows.of(flux, faint, bright, 1.0)
-    connected, keep = windows.largest_connected()
-    mass, visible = solve_masses(connected, weights[keep])
-    running = np.append(0.0, np.cumsum(mass))
-    first = int(np.searchsorted(windows.values, connected.values[0]))
-    start, stop = (np.clip(end - first, 0, mass.size) for end in (windows.start, windows.stop))
-    shares = weights / np.maximum(running[stop] - running[start], visible.min())
-    return shares / shares.sum()
-
-
-def _depth_classes(field: Field, limits: tuple[Array, Array], shares: Array) -> Any:
-    """The field split into patches of one depth each."""
-    distinct, group = np.unique(limits[0] + 1j * np.minimum(limits[1], 1e3), return_inverse=True)
-    if distinct.size > DEPTH_CLASSES:
-        # Half of the classes share the area equally, and half the range, so that rare deep patches stay deep.
-        position = np.cumsum(np.bincount(group, shares)) + (distinct.real - distinct.real[0]) / (
-            np.ptp(distinct.real) or 1
-        )
-        group = np.unique((position * (DEPTH_CLASSES / 2)).astype(int), return_inverse=True)[1][group]
-    area = np.bincount(group, shares)
-    faint, bright = (np.bincount(group, shares * limit) / area for limit in limits)
-    return tuple(replace(field, area=field.area * area[k], offsets=(faint[k], bright[k])) for k in range(area.size))

@@ -1,6 +1,6 @@
 """Distances and volumes, tabulated once. The depth coordinate, called z throughout, is redshift or parsecs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -78,6 +78,11 @@ class Space:
             exact = ((np.sinh if curvature > 0 else np.sin)(angle) - angle) / (4 * curvature * np.sqrt(abs(curvature)))
             volume = np.where(angle < 1e-2, volume, exact)  # the closed form cancels nearby
         return volume * self._hubble_distance**3
+
+    def volume_gradient(self, z: Array) -> Array:
+        """dV/dz for each steradian, at any depth."""
+        space = self if z.max(initial=0) <= self.far else replace(self, far=float(z.max()))
+        return (space.volume(z * (1 + 1e-6)) - space.volume(z * (1 - 1e-6))) / (2e-6 * z)
 
     def nodes(self) -> Array:
         """Depths close enough that brightness and volume are linear between them, to about 1e-5."""

@@ -1,0 +1,160 @@
+"""The posterior of a mixture of bivariate normals that is seen through a selection function, on a grid of cells."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from . import Array
+from .error_laws import NORMAL
+from .hamiltonian import Walker, walk
+
+# Each component is exp(-|A x - m|^2 / 2), with A = [[a, c], [0, b]]. Its parameters are the log of its share of
+# the detected objects, m, log a, log b, and c / a. In those terms the posterior is nearly normal.
+PRIOR_MEAN = np.array([0.0, -0.5, 0.0, 0.3, 0.0, -0.3])
+OWN_SPREAD = np.array([1.0, 1.5, 1.5, 0.4, 0.4, 0.3])
+SHARED_SPREAD = np.array([0.1, 1.0, 1.0, 0.7, 0.7, 1.0])
+"""Components scatter by `OWN_SPREAD` about common values, which have this spread about `PRIOR_MEAN`."""
+WARM_UP = 150
+
+
+def features(x: Array, y: Array) -> Array:
+    return np.array([x, y, x * x, x * y, y * y])
+
+
+def _coefficients(parameters: Array) -> Array:
+    """Each component's log density as a combination of `features`; the last axis but one is the parameter."""
+    _, first, second, log_a, log_b, tilt = np.moveaxis(parameters, -2, 0)
+    a, b = np.exp(log_a), np.exp(log_b)
+    return np.stack(
+        (a * first, a * tilt * first + b * second, -a * a / 2, -a * a * tilt, -((a * tilt) ** 2 + b * b) / 2), axis=-1
+    )
+
+
+class Mixture:
+    """sum(count * log p) - n log P(detected), with the priors. Parameters are a flattened (6, components) array."""
+
+    def __init__(self, x: Array, y: Array, exposure: Array, count: Array, components: int) -> None:
+        order = np.argsort(count == 0, kind="stable")
+        self._features, self._exposure = features(x, y)[:, order], exposure[order]
+        self._count, self.components = count[order][: np.count_nonzero(count)], components
+        self._moments = np.ascontiguousarray(np.vstack((np.ones(x.size), self._features)).T)
+        blocks = [
+            own**2 * np.eye(components) + shared**2 for own, shared in zip(OWN_SPREAD, SHARED_SPREAD, strict=True)
+        ]
+        self._precision = np.linalg.inv(np.einsum("ij,ikl->ikjl", np.eye(6), blocks).reshape(6 * components, -1))
+        self._mean = np.repeat(PRIOR_MEAN, components)
+
+    def _parts(self, parameters: Array) -> tuple[Array, Array, Array]:
+        """Each component's density among the detected objects, its share of them, and its log normalisation."""
+        exponent = _coefficients(parameters) @ self._features
+        peak = exponent.max(axis=1, keepdims=True)
+        exponent -= peak
+        density = np.exp(np.maximum(exponent, -200, out=exponent), out=exponent)
+        seen = density @ self._exposure
+        density /= seen[:, None]
+        shares = np.exp(parameters[0] - parameters[0].max())
+        return density, shares / shares.sum(), np.log(seen) + peak[:, 0]
+
+    def _chain_rule(self, parameters: Array, on_share: Array, pull: Array) -> Array:
+        """From derivatives in the coefficients, of shape (5, components, ...), to derivatives in the parameters."""
+        _, first, second, log_a, log_b, tilt = parameters.reshape(6, -1, *[1] * (pull.ndim - 2))
+        a, b = np.exp(log_a), np.exp(log_b)
+        along, mixed = pull[0] + tilt * pull[1], pull[3] + tilt * pull[4]
+        on_a = a * (first * along - a * (pull[2] + tilt * (pull[3] + mixed)))
+        return np.concatenate(
+            (
+                on_share,
+                a * along,
+                b * pull[1],
+                on_a,
+                b * (second * pull[1] - b * pull[4]),
+                a * (first * pull[1] - a * mixed),
+            )
+        )
+
+    def __call__(self, point: Array) -> tuple[float, Array]:
+        parameters, occupied = point.reshape(6, -1), self._count.size
+        density, shares, _ = self._parts(parameters)
+        total = shares @ density[:, :occupied]
+        observed = shares[:, None] * ((density[:, :occupied] * (self._count / total)) @ self._moments[:occupied])
+        pull = observed - observed[:, :1] * ((density * self._exposure) @ self._moments)
+        prior = self._precision @ (point - self._mean)
+        gradient = self._chain_rule(parameters, observed[:, 0] - shares * self._count.sum(), pull[:, 1:].T)
+        return float(self._count @ np.log(total) - prior @ (point - self._mean) / 2), gradient - prior
+
+    def information(self, point: Array) -> Array:
+        """The expected information, with the prior's."""
+        parameters = point.reshape(6, -1)
+        density, shares, _ = self._parts(parameters)
+        total = shares @ density
+        membership = shares[:, None] * density / total
+        centred = self._features[:, None] - ((density * self._exposure) @ self._features.T).T[..., None]
+        scores = self._chain_rule(parameters, membership - shares[:, None], membership * centred)
+        return self._count.sum() * (scores * total * self._exposure) @ scores.T + self._precision
+
+    def _root(self, point: Array) -> Array:
+        return np.linalg.cholesky(np.linalg.inv(self.information(point)))
+
+    def mode(self, rng: np.random.Generator, starts: int) -> tuple[float, Array]:
+        """The highest mode from several starts, with Laplace's approximation to its log evidence."""
+        found = []
+        for _ in range(starts):
+            point = self._mean + np.repeat(OWN_SPREAD, self.components) * rng.standard_normal(self._mean.size) / 2
+            for _ in range(4):
+                point = self._climb(point)
+            found.append((self(point)[0], point))
+        value, point = max(found, key=lambda pair: pair[0])
+        return value + (
+            np.linalg.slogdet(self._precision)[1] - np.linalg.slogdet(self.information(point))[1]
+        ) / 2, point
+
+    def _climb(self, point: Array) -> Array:
+        root = self._root(point)
+
+        def cost(whitened: Array) -> tuple[float, Array]:
+            value, gradient = self(point + root @ whitened)
+            return (-value, -gradient @ root) if np.isfinite(value) else (1e300, np.zeros(point.size))
+
+        with np.errstate(all="ignore"):
+            options = {"maxiter": 50, "gtol": 1e-2, "ftol": 0}
+            return point + root @ minimize(cost, np.zeros(point.size), jac=True, method="L-BFGS-B", options=options).x
+
+    def advance(
+        self, start: Array, walker: Walker | None, count: int, rng: np.random.Generator
+    ) -> tuple[Walker, Array]:
+        """Draws from one chain, after a warm-up from near ``start`` if it is new."""
+        with np.errstate(all="ignore"):
+            if walker is None:
+                walker = Walker(start, self._root(start), 0.1)
+                for _ in range(2):
+                    walker, draws = walk(self, walker, WARM_UP // 2, rng, tune=True)
+                    # The mean information along the path is a metric that is safe wherever the chain has been.
+                    information = np.mean([self.information(each) for each in draws[::5]], axis=0)
+                    walker = walker._replace(root=np.linalg.cholesky(np.linalg.inv(information)))
+                walker = walk(self, walker, WARM_UP // 3, rng, tune=True)[0]
+            return walk(self, walker, count, rng)
+
+    def normalised(self, draws: Array) -> Array:
+        """For each draw and component, its log intensity for one detected object: a constant, then `features`."""
+        shaped = draws.reshape(-1, 6, self.components)
+        constants = [np.log(shares) - log_seen for _, shares, log_seen in map(self._parts, shaped)]
+        return np.concatenate((np.array(constants)[..., None], _coefficients(shaped)), axis=-1)
+
+
+def intensity(normalised: Array, x: Array, y: Array) -> Array:
+    """The mixture at points, a row for each draw."""
+    terms = np.vstack((np.ones(x.size), features(x, y)))
+    return np.sum([np.exp(normalised[:, component] @ terms) for component in range(normalised.shape[1])], axis=0)
+
+
+def integral_between(normalised: Array, low: float, high: float) -> Array:
+    """Each draw's intensity integrated over every x, and over y from ``low`` to ``high``."""
+    constant, on_x, on_y, on_xx, on_xy, on_yy = np.moveaxis(normalised, -1, 0)
+    precision, linear = -2 * on_yy + on_xy**2 / (2 * on_xx), on_y - on_x * on_xy / (2 * on_xx)
+    height = (
+        constant
+        - on_x**2 / (4 * on_xx)
+        + linear**2 / (2 * precision)
+        + np.log(2 * np.pi / np.sqrt(-2 * on_xx * precision))
+    )
+    ends = ((end - linear / precision) * np.sqrt(precision) for end in (low, high))
+    return np.exp(height + NORMAL.log_between(*ends)).sum(axis=-1)

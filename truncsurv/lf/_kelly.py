@@ -1,0 +1,209 @@
+"""A Bayesian luminosity function, as a mixture of normals."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._kernels import Array
+from .._kernels.hamiltonian import Walker
+from .._kernels.truncated_mixture import Mixture, integral_between, intensity
+from ..errors import InputError
+from ..results.estimate import Estimate
+from ..results.hypothesis_test import HypothesisTest
+from ..results.replicates import generator
+from ..results.sampling import Convergence, Sampler
+from ..survey.catalog import Catalog, require_catalog
+from .cells import Cells, Frame
+from .smooth import BLOCK, SmoothLuminosityFunction
+
+GRID = 56, 44
+MAX_COMPONENTS = 12
+DRAWS_KEPT = 1000
+STARTS = 4
+
+
+def _central(draws: Array, level: float) -> tuple[float, float]:
+    lower, upper = np.quantile(draws, [0.5 - level / 2, 0.5 + level / 2])
+    return float(lower), float(upper)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class KellyLuminosityFunction(SmoothLuminosityFunction):
+    """``phi`` is the posterior median, and intervals are the posterior's quantiles.
+
+    Attributes
+    ----------
+    components : int
+    total_number : Estimate
+        How many objects of any luminosity lie in the survey's area and redshift range, seen or not. Its draws are
+        ``total_number_draws``. Below the survey's limit it is an extrapolation.
+    convergence : Convergence
+        R-hat and the effective number of draws of log phi, at nine points among the objects.
+    posterior_predictive : HypothesisTest
+        ``pvalue`` is how often a catalog drawn from the posterior fits it worse than the real one does.
+    """
+
+    components: int
+    total_number: Estimate
+    total_number_draws: Array
+    convergence: Convergence
+    posterior_predictive: HypothesisTest
+    _frame: Frame
+    _draws: Array
+
+    def _phi_draws(self, brightness: Array, z: Array) -> Array:
+        """The mixture is in log z, so the volume in each unit of that turns it into a density."""
+        if not (z > 0).all():
+            raise InputError("The mixture is in log z, so z must be above 0.")
+        return intensity(self._draws, *self._frame(brightness, z)) / (z * self.catalog.space.volume_gradient(z))
+
+    def _log_phi(self, brightness: Array, z: Array) -> Array:
+        parts = (slice(first, first + BLOCK) for first in range(0, max(z.size, 1), BLOCK))
+        with np.errstate(divide="ignore"):
+            return np.log(
+                np.concatenate([np.median(self._phi_draws(brightness[part], z[part]), axis=0) for part in parts])
+            )
+
+    def _bounds(self, brightness: Array, z: Array, shares: Array, level: float) -> Array:
+        means = self._phi_draws(brightness.ravel(), z.ravel()).reshape(-1, *z.shape) @ shares
+        return np.quantile(means, [0.5 - level / 2, 0.5 + level / 2], axis=0)
+
+    def _settings(self) -> dict[str, Any]:
+        return {"components": self.components, "posterior_predictive_pvalue": self.posterior_predictive.pvalue}
+
+    def _notes(self) -> list[str]:
+        lower, upper = self.total_number.interval()
+        return [
+            *super()._notes(),
+            f"{self.components} components; {self.convergence}",
+            f"objects of any luminosity in the survey's volume: {self.total_number.value:.3g}, from {lower:.3g} to "
+            f"{upper:.3g} at 68.27%",
+            f"posterior predictive p = {self.posterior_predictive.pvalue:.2g}",
+        ]
+
+
+@dataclass(frozen=True)
+class _Chain:
+    mixture: Mixture
+    start: Array
+    probes: Array
+
+    def __call__(self, walker: Walker | None, steps: int, rng: np.random.Generator) -> tuple[Walker, Array]:
+        walker, draws = self.mixture.advance(self.start, walker, steps, rng)
+        normalised = self.mixture.normalised(draws)
+        return walker, np.hstack((np.log(intensity(normalised, *self.probes)), normalised.reshape(steps, -1)))
+
+
+def _groups(values: Array, weights: Array, count: int) -> Array:
+    """Which of about ``count`` groups of equal weight each value is in."""
+    return np.searchsorted(
+        np.quantile(values, np.arange(1, count) / count, weights=weights, method="inverted_cdf"), values
+    )
+
+
+def _predictive_check(expected: Array, count: Array, x: Array, y: Array, rng: np.random.Generator) -> HypothesisTest:
+    """A chi-square on patches of the plane, for the real counts and for counts drawn from each posterior draw."""
+    side = int(np.clip(np.sqrt(count.sum() / 15), 2, 8))
+    patch = _groups(y, count, side)
+    for strip in np.unique(patch[count > 0]):
+        inside = patch == strip
+        patch[inside] += side * (1 + _groups(x[inside], count[inside], side))
+    members = np.unique(patch)[:, None] == patch
+    expected = np.maximum(expected @ members.T, 1e-9)
+    real, drawn = (
+        np.sum((each - expected) ** 2 / expected, axis=1) for each in (members @ count, rng.poisson(expected))
+    )
+    return HypothesisTest("Posterior predictive check", float(real.mean()), float(np.mean(drawn >= real)))
+
+
+def kelly(
+    catalog: Catalog,
+    *,
+    components: int | None = None,
+    chains: int = 4,
+    max_iterations: int = 5000,
+    rng: Any = 0,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> KellyLuminosityFunction:
+    """Estimate phi(L, z) as a Bayesian mixture of normals in log L and log z (Kelly, Fan and Vestergaard 2008).
+
+    The log-likelihood is ``sum log p(L_i, z_i) - n log P(detected)``, on a grid fine enough that no component can
+    collapse between its cells. Given ``P(detected)``, the total number is negative binomial. The components' shapes
+    have weak normal priors about shared values. Hamiltonian chains start from the best of several modes, and run
+    until log phi has an R-hat of at most 1.05 and 200 effective draws.
+
+    Parameters
+    ----------
+    catalog : Catalog
+    components : int, optional
+        By default, the number with the highest evidence.
+    chains, max_iterations, rng, executor, progress
+        As for `truncsurv.errors_in_variables`.
+
+    Returns
+    -------
+    KellyLuminosityFunction
+
+    Examples
+    --------
+    >>> quasars = ts.Survey.read("data/quasars.toml").observe(ts.read("data/quasars.ecsv"))
+    >>> round(float(np.log10(ts.lf.kelly(quasars, components=3).phi(-26, 1.5).value)), 1)
+    -6.4
+    """
+    if components is not None and not (isinstance(components, (int, np.integer)) and 1 <= components <= MAX_COMPONENTS):
+        raise InputError(f"components must be from 1 to {MAX_COMPONENTS}, not {components!r}.")
+    cells, space, random = Cells.of(require_catalog(catalog), *GRID), catalog.space, generator(rng)
+    frame, effect = Frame.of(cells, np.log), cells.design_effect
+    (x, y), count = frame(cells.brightness, cells.z), cells.number / effect
+    exposure = cells.exposure / (cells.z * space.volume_gradient(cells.z))
+    modes: list[tuple[float, Array, Mixture]] = []
+    for size in range(2, MAX_COMPONENTS + 1) if components is None else [components]:
+        mixture = Mixture(x, y, exposure, count, size)
+        modes.append((*mixture.mode(random, STARTS), mixture))
+        if len(modes) > 1 and modes[-1][0] < modes[-2][0] - 1:
+            break
+    _, start, mixture = max(modes, key=lambda mode: mode[0])
+    strip = _groups(y, count, 3)
+    probes = [
+        (height, np.average(y[strip == each], weights=count[strip == each]))
+        for each in np.unique(strip[count > 0])
+        for height in np.quantile(
+            x[strip == each], [0.15, 0.6, 0.97], weights=count[strip == each], method="inverted_cdf"
+        )
+    ]
+    names = [f"log phi {index + 1}" for index in range(len(probes))]
+    sampler = Sampler(_Chain(mixture, start, np.transpose(probes)), names, 200, 1.05, 200)
+    draws, convergence = sampler.run(chains, max_iterations, random, executor, progress)
+    draws = draws[..., len(names) :].reshape(-1, mixture.components, 6)
+    draws = draws[:: -(-len(draws) // DRAWS_KEPT)]
+    # A prior flat in the logarithm of the total makes the expected number detected a gamma variate.
+    draws[..., 0] += np.log(effect * random.standard_gamma(count.sum(), len(draws)))[:, None]
+    area = sum(field.area for field in catalog.fields)
+    with np.errstate(divide="ignore"):
+        everything = (
+            area
+            * np.prod(frame.scale)
+            * integral_between(draws, *frame(np.zeros(2), np.array([space.near, space.far]))[1])
+        )
+    expected = intensity(draws, x, y) * exposure
+    unseen = np.maximum(everything - expected.sum(axis=1), 0)
+    totals = cells.number.sum() + np.where(unseen < 1e15, random.poisson(np.minimum(unseen, 1e15)), unseen)
+    references = ("Kelly, Fan & Vestergaard 2008, ApJ 682, 874",)
+    return KellyLuminosityFunction(
+        method="Kelly",
+        catalog=catalog,
+        references=references,
+        components=mixture.components,
+        total_number=Estimate(
+            "Total number", float(np.median(totals)), None, partial(_central, totals), references=references
+        ),
+        total_number_draws=totals,
+        convergence=convergence,
+        posterior_predictive=_predictive_check(expected / effect, count, x, y, random),
+        _frame=frame,
+        _draws=draws,
+    )

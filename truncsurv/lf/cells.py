@@ -1,0 +1,91 @@
+"""A catalog as counts and exposures on a fine grid, so that a smooth fit costs the same for any number of objects."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels import Array
+from ..errors import IdentifiabilityError
+from ..survey.catalog import Catalog
+
+FEWEST_OBJECTS = 30
+MARGIN_DEX = 0.5
+
+
+class Cells(NamedTuple):
+    """The cells that are visible or occupied, each at the centroid of its visible part."""
+
+    brightness: Array
+    z: Array
+    exposure: Array
+    """The visible volume times width, weighted by any completeness function."""
+    number: Array
+    """Weighted by any completeness column."""
+    squares: Array
+
+    @property
+    def design_effect(self) -> float:
+        """The factor by which weights make the counts noisier than Poisson counts of that size."""
+        return float(self.squares.sum() / self.number.sum())
+
+    @classmethod
+    def of(cls, catalog: Catalog, rows: int, columns: int) -> "Cells":
+        objects, space = catalog.objects, catalog.space
+        if len(catalog) < FEWEST_OBJECTS or not (np.ptp(objects.brightness) and np.ptp(objects.z)):
+            raise IdentifiabilityError(
+                f"A smooth estimate needs {FEWEST_OBJECTS} objects that differ in luminosity and {space.name}, and "
+                f"there are {len(catalog)}. Use page_carrera or fit."
+            )
+        # Half the resolution is even in z and half in log z, which serves near objects and far ones.
+        fine = np.geomspace(max(space.near, objects.z.min() / 2), space.far, 2000)
+        z_edges = np.interp(
+            np.linspace(0, 2, columns + 1), np.linspace(0, 1, fine.size) + (fine - fine[0]) / np.ptp(fine), fine
+        )
+        margin = MARGIN_DEX * catalog.band.per_dex
+        edges = np.linspace(objects.brightness.min() - margin, objects.brightness.max() + margin, rows + 1)
+        sums = np.zeros((3, columns, rows))
+        for column in range(columns):
+            for shell in catalog.shells(z_edges[column], z_edges[column + 1]):
+                (z, volume), field = shell.cells(), shell.field
+                low, high = (np.clip(end[:, None], edges[:-1], edges[1:]) for end in field.window(z))
+                middle, exposure = (low + high) / 2, (high - low) * volume[:, None]
+                if field.completeness is not None:
+                    seen = exposure > 0
+                    exposure[seen] *= field.completeness(
+                        (middle - field.dimming(z)[:, None])[seen], (z[:, None] * seen)[seen]
+                    )
+                sums[:, column] += [exposure.sum(axis=0), (exposure * middle).sum(axis=0), z @ exposure]
+        strip = np.clip(np.searchsorted(z_edges, objects.z) - 1, 0, columns - 1)
+        cell = strip * rows + ((objects.brightness - edges[0]) / (edges[1] - edges[0])).astype(int)
+        count, squares, *moments = (
+            np.bincount(cell, objects.weight * each, rows * columns)
+            for each in (1, objects.weight, objects.brightness, objects.z)
+        )
+        exposure, *centroids = sums.reshape(3, -1)
+        used = (exposure > 0) | (count > 0)
+        brightness, z = (
+            np.where(exposure > 0, first, second)[used] / np.where(exposure > 0, exposure, count)[used]
+            for first, second in zip(centroids, moments, strict=True)
+        )
+        return cls(brightness, z, exposure[used], count[used], squares[used])
+
+
+class Frame(NamedTuple):
+    """Brightness and a function of z, each centred and scaled over the objects."""
+
+    warp: Callable[[Array], Array]
+    centre: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, cells: Cells, warp: Callable[[Array], Array]) -> "Frame":
+        points = np.array([cells.brightness, warp(cells.z)])
+        return cls(
+            warp,
+            np.average(points, axis=1, weights=cells.number),
+            np.sqrt(np.diag(np.cov(points, aweights=cells.number, ddof=0))),
+        )
+
+    def __call__(self, brightness: Array, z: Array) -> tuple[Array, Array]:
+        return (brightness - self.centre[0]) / self.scale[0], (self.warp(z) - self.centre[1]) / self.scale[1]
