@@ -1,14 +1,14 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import astropy.units as u
-import mocks
 import numpy as np
 import pytest
 from astropy.table import QTable, Table, vstack
-from mocks import COSMOLOGY, bare
 from numpy.testing import assert_allclose, assert_array_equal
 
 import truncsurv as ts
+from validation import mock_surveys as mocks
+from validation.mock_surveys import COSMOLOGY, bare
 
 BINS = np.arange(-23.5, -15.9, 0.5)
 METHODS = [ts.lf.vmax, ts.lf.page_carrera, ts.lf.cminus]
@@ -17,7 +17,7 @@ METHODS = [ts.lf.vmax, ts.lf.page_carrera, ts.lf.cminus]
 def misses(result, model):
     table = result.to_table()
     return table, np.abs(
-        np.log10(np.where(bare(table["phi"]) > 0, bare(table["phi"]), np.nan) / mocks.true_phi(model, table))
+        np.log10(np.where(bare(table["phi"]) > 0, bare(table["phi"]), np.nan) / mocks.bin_means(model, table))
     )
 
 
@@ -79,7 +79,7 @@ def test_cminus_removes_strong_evolution_by_default():
     assert misses(ts.lf.vmax(*arguments), mocks.EVOLVING)[1][partial].max() > 0.3
     limits = (table["determined"] < 0.9) & (table["count"] > 0)
     assert limits.any()
-    assert (bare(table["phi_lower"]) < mocks.true_phi(mocks.EVOLVING, table))[limits].all()
+    assert (bare(table["phi_lower"]) < mocks.bin_means(mocks.EVOLVING, table))[limits].all()
     assert abs(result.k - 3.5) < 3 * result.k_error
 
 
@@ -124,7 +124,7 @@ def test_janskys_and_ab_magnitudes_give_one_function(method):
 def assert_recovers(catalog, methods=METHODS):
     for method in methods:
         table = method(catalog, BINS[2:-4], **({"evolution": None} if method is ts.lf.cminus else {})).to_table()
-        pulls = (bare(table["phi"]) - mocks.true_phi(mocks.SCHECHTER, table)) / bare(table["phi_error"])
+        pulls = (bare(table["phi"]) - mocks.bin_means(mocks.SCHECHTER, table)) / bare(table["phi_error"])
         assert np.abs(pulls).max() < 3.5
 
 
@@ -177,6 +177,79 @@ def test_two_depths_as_two_surveys_or_as_a_column():
         assert_recovers(catalog)
         assert abs(ts.lf.v_over_vmax(catalog).z) < 3
     assert_allclose(by_column.fields[0].area, both.fields[1].area, rtol=0.1)
+
+
+def test_swml_is_the_plain_iteration_and_sees_through_a_wall():
+    catalog, edges = mocks.catalog(mocks.survey(300), mocks.walled), np.arange(-23, -16.9, 0.125)
+    result = ts.lf.swml(catalog, edges)
+    (table, offsets), magnitude = misses(result, mocks.walled), catalog.luminosity.values.value
+    limit = catalog.luminosity.truncation[1].value[(magnitude > -23) & (magnitude < -17)]
+    overlap, phi = np.clip(limit[:, None] - edges[:-1], 0, 0.125), np.ones(48)
+    for _ in range(500):
+        phi = table["count"] / ((1 / (overlap @ phi)) @ overlap)
+    assert_allclose(bare(table["phi"]) / phi, bare(table["phi"])[0] / phi[0], rtol=1e-6)
+    assert np.median(offsets) < 0.03
+    assert_allclose(np.sqrt(np.diag(result.covariance)), bare(table["phi_error"]))
+    bootstrap = ts.lf.cminus(catalog, edges, evolution=None, n_resamples=200).to_table()
+    assert_allclose(bare(table["phi_error"]), bare(bootstrap["phi_error"]), rtol=0.2)
+
+
+def test_a_jackknife_finds_the_variance_between_regions():
+    patch, scales = mocks.survey(10), np.random.default_rng(0).lognormal(0, 0.4, 12)
+    tables = [
+        patch.simulate(lambda m, scale=scale: scale * mocks.SCHECHTER(m), luminosity_range=(-25, -15), rng=seed)
+        for seed, scale in enumerate(scales)
+    ]
+    catalog, regions = (
+        mocks.survey(120).observe(vstack(tables)),
+        np.repeat(np.arange(12), [len(table) for table in tables]),
+    )
+    each = [bare(ts.lf.vmax(patch.observe(table), [-22, -21, -20]).to_table()["phi"]) for table in tables]
+    assert_allclose(
+        ts.lf.jackknife(ts.lf.vmax, catalog, [-22, -21, -20], regions=regions).covariance,
+        np.cov(each, rowvar=False) / 12,
+    )
+    fitted = ts.lf.jackknife(ts.lf.fit, catalog, "schechter", regions=regions)
+    assert fitted.errors["phi_star"] > 2 * ts.lf.fit(catalog, "schechter").errors["phi_star"]
+    assert bare(ts.lf.jackknife(ts.lf.cminus, catalog, [-22, -21], regions=regions).to_table()["phi_error"]) > 0
+
+
+def test_limits_in_two_bands():
+    optical, radio = mocks.survey(600), mocks.survey(600, faint_limit=1 * u.mJy, k_correction=None, spectral_index=-0.7)
+    table = optical.simulate(mocks.SCHECHTER, luminosity_range=(-25, -15), rng=7)
+    loudness = np.random.default_rng(7).normal(0.1, 0.3, len(table))
+    table["S"] = 10 ** (loudness - 0.4 * (table["flux"].value - 17)) * (1 + table["z"]) ** 0.3 * u.mJy
+    first, second = optical.observe(table), radio.observe(table, flux="S")
+    both = first & second
+    assert len(both) == len(second) < 0.7 * len(first)
+    assert_allclose(both.vmax, np.minimum(first.vmax[second.rows], second.vmax), rtol=1e-4)
+    assert abs(ts.lf.v_over_vmax(both).z) < 3
+    assert_recovers(both)
+
+
+def test_density_evolution_and_the_formation_rate():
+    model = ts.lf.DoublePowerLawMag(phi_star=1.5e-6, m_star=-22.5, alpha=-1.5, beta=-3.3, k_luminosity=3, k_density=-1)
+    catalog, edges = mocks.catalog(mocks.quasar_survey(1500), model), [0.3, 0.8, 1.4, 2.0, 2.5]
+    result = ts.lf.cminus(catalog, [-28, -27], edges, evolution=3).density_evolution(brighter_than=-23, n_resamples=50)
+    table, z = result.to_table(), np.array([0.62, 1.13, 1.71, 2.25])
+    truth = model(np.linspace(-23.005, -30.995, 800)).sum() * 0.01 / (1 + z)
+    assert (np.abs(bare(table["density"]) - truth) < 3 * bare(table["error"])).all()
+    rate = ts.lf.density_evolution(catalog, edges, 3, brighter_than=-23, duration=2 * u.yr, n_resamples=20)
+    assert_allclose(
+        rate.to_table()["density"].filled(np.nan), table["density"].filled(np.nan) * (1 + z) / (2 * u.yr), rtol=0.02
+    )
+    assert rate.plot().get_ylabel().startswith("Formation rate")
+
+
+def test_hipparcos_gives_stars_per_cubic_parsec(real_data):
+    stars = ts.read(real_data / "stars/hipparcos.ecsv")
+    survey = ts.Survey(area=4 * np.pi * u.sr, distance_range=(40, 50) * u.pc, faint_limit=8 * u.mag)
+    absolute = stars["Vmag"] + 5 * np.log10(stars["Plx"] / 1000) + 5
+    expected = np.count_nonzero((absolute > 3) & (absolute <= 4)) / (4 * np.pi / 3 * (50**3 - 40**3))
+    for method in (*METHODS, ts.lf.swml):
+        table = method(survey.observe(stars, parallax="Plx", flux="Vmag"), [2, 3, 4, 4.75]).to_table()
+        assert table["phi"].unit == (u.pc**3 * u.mag) ** -1
+        assert_allclose(bare(table["phi"])[1], expected, rtol=0.005)
 
 
 def test_v_over_vmax_by_hand():

@@ -70,6 +70,37 @@ def test_a_simulated_radio_survey_gives_back_its_function(command, tmp_path):
     assert abs(row["phi"] - 4e-6) < 3 * row["phi_error"] < 1e-6
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("swml",),
+        ("schafer",),
+        ("kelly",),
+        ("v_over_vmax", "--add", "data/quasars.ecsv", "data/quasars.toml"),
+        ("density-evolution", "--brighter-than", -23),
+        (
+            "fit",
+            "--model",
+            "double-power-law",
+            "--params",
+            "k_luminosity=3",
+            "m_star=-22",
+            "alpha=-1.5",
+            "--fix",
+            "alpha",
+        ),
+    ],
+    ids=lambda options: options[0],
+)
+def test_every_luminosity_function_runs(command, tmp_path, options):
+    outputs = "--z-bins", 0.4, 1, 2.2, "-o", tmp_path / "lf.fits", "--plot", tmp_path / "lf.png"
+    status, out, error = command(
+        "lf", "data/quasars.ecsv", "--survey", "data/quasars.toml", "--method", *options, *outputs
+    )
+    assert (status, error) == (0, "")
+    assert ts.read(tmp_path / "lf.fits").meta["method"] == out.partition("\n")[0]
+
+
 def test_the_module_runs_as_a_program():
     done = subprocess.run([sys.executable, "-m", "truncsurv", "--version"], capture_output=True, text=True, check=True)
     assert done.stdout == f"truncsurv {ts.__version__}\n"

@@ -1,10 +1,10 @@
 import astropy.units as u
-import mocks
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import truncsurv as ts
+from validation import mock_surveys as mocks
 
 FLUXES = ts.Sample([1.0, 2, 3, 4, 5] * u.mJy, detected=[1, 0, 1, 1, 1])
 

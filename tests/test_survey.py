@@ -1,17 +1,17 @@
 import runpy
 
 import astropy.units as u
-import mocks
 import numpy as np
 import pytest
 import twins
 from astropy.cosmology import FlatLambdaCDM, LambdaCDM, Planck18, z_at_value
 from astropy.modeling.models import Schechter1D
 from astropy.table import Table
-from mocks import COSMOLOGY
 from numpy.testing import assert_allclose
 
 import truncsurv as ts
+from validation import mock_surveys as mocks
+from validation.mock_surveys import COSMOLOGY
 
 SKY = 4 * np.pi * (180 / np.pi) ** 2
 
@@ -68,6 +68,11 @@ def test_vmax_counts_every_visible_redshift(faint):
         visible = (apparent >= 16) & (apparent <= np.where(z <= 1, 19, 21))
         expected = (visible * (1 if share is None else share(apparent, z))) @ volume
         assert_allclose(catalog.vmax.value, expected, rtol=2e-4 if share is None else 5e-3)
+
+
+def test_an_infinite_bright_limit_is_no_limit():
+    table = {"z": [0.1], "flux": [17.0]}
+    assert_allclose(mocks.survey(bright_limit=-np.inf * u.mag).observe(table).vmax, mocks.survey().observe(table).vmax)
 
 
 def test_rows_left_out_are_listed_by_reason():

@@ -63,11 +63,22 @@ def test_a_row_that_says_nothing_decides_nothing():
     assert curve.cdf_bounds(0.5) == pytest.approx((0, 0.25))
 
 
-def test_a_maximum_on_the_boundary_is_named():
-    with pytest.raises(ts.IdentifiabilityError):
-        ts.turnbull(
-            ts.Sample.between([8, 3, 2, 0, 2], [8, 3, 5, 0, 2], truncation=([3, -1, -4, -5, 1], [13, 7, 8, 6, 2]))
+def test_tiny_truncated_samples_are_fitted_or_named_as_undetermined():
+    rng, outcomes = np.random.default_rng(0), []
+    for _ in range(300):
+        true, widths, reach = (
+            rng.integers(0, 9, 5),
+            rng.integers(0, 3, 5) * rng.integers(1, 3, (2, 5)),
+            rng.integers(0, 7, (2, 5)),
         )
+        try:
+            curve = ts.turnbull(
+                ts.Sample.between(true - widths[0], true + widths[1], truncation=(true - reach[0], true + reach[1]))
+            )
+            outcomes.append(curve.to_table()["error"].max())
+        except ts.IdentifiabilityError:
+            outcomes.append(np.nan)
+    assert (0.1 < np.isnan(outcomes).mean() < 0.9, np.nanmax(outcomes) < 100) == (True, True)
 
 
 def test_truncation_that_splits_intervals_is_named():

@@ -1,11 +1,11 @@
 import astropy.units as u
-import mocks
 import numpy as np
 import pytest
 from astropy.table import Table
 from numpy.testing import assert_allclose
 
 import truncsurv as ts
+from validation import mock_surveys as mocks
 
 
 def results():

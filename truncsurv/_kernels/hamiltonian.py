@@ -8,8 +8,8 @@ import numpy as np
 from . import Array
 
 Density = Callable[[Array], tuple[float, Array]]
-TARGET_ACCEPTANCE = 0.75
-PATH_LENGTH, MAX_LEAPS = 2.0, 60
+TARGET_ACCEPTANCE = 0.88
+PATH_LENGTH, MAX_LEAPS = 3.0, 80
 
 
 class Walker(NamedTuple):
@@ -26,9 +26,10 @@ def walk(
     (point, root, step), draws = walker, np.empty((count, walker.point.size))
     value, gradient = density(point)
     for draw in range(count):
-        size, momentum = step * rng.uniform(0.5, 1.2), rng.standard_normal(point.size)
+        # Steps of many sizes let the chain in and out of the narrow parts of a funnel.
+        size, momentum = step * 10 ** rng.uniform(-0.8, 0.1), rng.standard_normal(point.size)
         energy, trial, trial_value, pull = momentum @ momentum / 2 - value, point, value, gradient
-        for _ in range(int(min(PATH_LENGTH / step, MAX_LEAPS) * rng.uniform(0.5, 1.5)) + 1):
+        for _ in range(int(min(PATH_LENGTH / size, MAX_LEAPS) * rng.uniform(0.5, 1.5)) + 1):
             momentum = momentum + size / 2 * (pull @ root)
             trial = trial + size * (root @ momentum)
             trial_value, pull = density(trial)

@@ -10,11 +10,12 @@ from ..errors import ConvergenceError
 from . import Array
 from .newton import Derivatives, Maximum, inverse, maximize
 
-F_SIZE, G_SIZE, ZONES = 24, 24, 4
+F_SIZE, G_SIZE, ZONES = 24, 24, 2
 SHEAR_PRIOR = 1.0
 """The prior spread of the shear across the sample, in standard deviations of x."""
 MAX_ROUNDS = 60
-STRENGTHS = 1e-3, 1e8
+STRENGTHS = 3.0, 1e8
+"""The floor keeps a sparse end of a spline from bending, and then being extrapolated."""
 
 
 class _Basis:
@@ -35,7 +36,7 @@ class _Basis:
 
 
 def _zoned(size: int, order: int) -> list[Array]:
-    """Difference penalties in overlapping zones, so that a knee can bend while its power laws stay straight."""
+    """Difference penalties in overlapping zones, so that one end can bend while the other stays straight."""
     differences = np.diff(np.eye(size), order, axis=0)
     position = np.linspace(0, ZONES - 1, size - order)
     return [differences.T * np.maximum(1 - np.abs(position - zone), 0) ** 2 @ differences for zone in range(ZONES)]

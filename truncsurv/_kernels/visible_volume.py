@@ -11,7 +11,9 @@ class Threshold:
     """A piecewise-linear threshold against enclosed volume. It may fall as well as rise, and it may jump."""
 
     def __init__(self, threshold: Array, volume: Array) -> None:
-        self.nodes = np.unique(threshold)
+        # Where the threshold is flat the volume jumps, which takes a node on each side.
+        flat = threshold[1:][np.diff(threshold) == 0]
+        self.nodes = np.unique(np.concatenate((threshold, np.nextafter(flat, -np.inf), np.nextafter(flat, np.inf))))
         rising = np.diff(threshold) >= 0
         edges = np.concatenate(([0], np.flatnonzero(rising[1:] != rising[:-1]) + 1, [rising.size]))
         self._runs = []

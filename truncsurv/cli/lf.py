@@ -8,11 +8,13 @@ from typing import Any
 import truncsurv as ts
 
 from ..errors import InputError
-from .models import LARGEST_LOGARITHM
+from .models import LARGEST_LOGARITHM, add_model_arguments, model_class, model_parameters
 from .outputs import add_output_arguments, write_outputs
+from .random import add_random_arguments, random_keywords
 from .samples import add_file_arguments, read_table
 
-METHODS = ("cminus", "page_carrera", "vmax", "v_over_vmax")
+BINNED = ("cminus", "page_carrera", "vmax", "swml")
+METHODS = (*BINNED, "fit", "schafer", "kelly", "v_over_vmax", "density_evolution")
 
 
 def _evolution(text: str) -> Any:
@@ -22,6 +24,15 @@ def _evolution(text: str) -> Any:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
     parser.add_argument("--survey", type=Path, required=True, metavar="TOML", help="the survey file")
+    parser.add_argument(
+        "--add",
+        nargs=2,
+        type=Path,
+        action="append",
+        default=[],
+        metavar=("FILE", "TOML"),
+        help="another survey of other sky, with the same column names",
+    )
     columns = parser.add_argument_group("columns")
     columns.add_argument("--z", metavar="COL", help="redshifts (default z)")
     columns.add_argument("--parallax", metavar="COL", help="parallaxes, for a survey with distance_range")
@@ -31,7 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     columns.add_argument("--min-completeness", type=float, metavar="X", help="raise any lower completeness to this")
     method = parser.add_argument_group("method")
     method.add_argument(
-        "--method", type=lambda name: name.replace("-", "_"), choices=METHODS, default="cminus", help="default cminus"
+        "--method",
+        type=lambda name: name.replace("-", "_"),
+        choices=METHODS,
+        default="cminus",
+        metavar="NAME",
+        help=f"{', '.join(METHODS)} (default cminus)",
     )
     method.add_argument(
         "--bins",
@@ -42,7 +58,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     method.add_argument("--z-bins", type=float, nargs="+", metavar="EDGE", help="edges of the redshift slices")
     method.add_argument("--evolution", type=_evolution, default="auto", metavar="K", help="for cminus: auto, none or k")
-    method.add_argument("--seed", "--rng", type=int, default=0, help="the random seed (default 0)")
+    method.add_argument(
+        "--jackknife", metavar="COL", help="take errors from leaving out each sky region in this column"
+    )
+    method.add_argument(
+        "--brighter-than", metavar="L", help="for density_evolution: the luminosity at z = 0 to count above"
+    )
+    method.add_argument("--duration", metavar="TIME", help='for density_evolution: give a rate, such as over "9 yr"')
+    parametric = parser.add_argument_group("for --method fit; --params are starting values")
+    add_model_arguments(parametric)
+    parametric.add_argument("--fix", nargs="+", default=[], metavar="NAME", help="hold these at their starting values")
+    parametric.add_argument("--conditional", action="store_true", help="the form that clustering does not bias")
+    parametric.add_argument("--error", metavar="COL", help="column or number: errors in mag or dex, for Eddington bias")
+    add_random_arguments(parser)
     add_output_arguments(parser)
 
 
@@ -64,15 +92,67 @@ def _edges(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
     return edges if catalog.band.is_magnitude else edges << u.dex(catalog.band.luminosity.axis.unit)
 
 
+def _observe(options: argparse.Namespace, path: Path, survey: Path) -> "ts.Catalog":
+    names = ("z", "parallax", "flux", "luminosity", "completeness", "min_completeness", "missing", "missing_values")
+    return ts.Survey.read(survey).observe(read_table(options, path), **{name: getattr(options, name) for name in names})
+
+
+def _model(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
+    from ..lf._fit import starting_model
+
+    names = model_class(options, catalog.band.is_magnitude).param_names
+    given = model_parameters(options.params, names)
+    model = starting_model(catalog, options.model, **given)
+    for name in options.fix:
+        if name not in given:
+            raise InputError(f"--fix {name} needs its value: --params {name}=...")
+        getattr(model, name).fixed = True
+    return model
+
+
+def _estimate(options: argparse.Namespace, catalog: "ts.Catalog", random: dict[str, Any]) -> Any:
+    from ..io.units import quantity_from_text
+
+    method, arguments = options.method, list[Any]()
+    keywords = dict(random) if method in ("cminus", "kelly", "density_evolution") else {}
+    if method in ("cminus", "density_evolution"):
+        keywords["evolution"] = options.evolution
+    if method in BINNED:
+        arguments = [_edges(options, catalog), options.z_bins]
+    elif method == "fit":
+        arguments = [_model(options, catalog)]
+        keywords = {
+            "conditional": options.conditional,
+            "error": options.error if options.error in catalog.data else quantity_from_text(options.error),
+        }
+    elif method == "density_evolution":
+        arguments = [options.z_bins]
+        keywords |= {name: quantity_from_text(getattr(options, name)) for name in ("brighter_than", "duration")}
+    if options.jackknife is not None:
+        return ts.lf.jackknife(getattr(ts.lf, method), catalog, *arguments, regions=options.jackknife, **keywords)
+    return getattr(ts.lf, method)(catalog, *arguments, **keywords)
+
+
 def run(options: argparse.Namespace) -> str:
-    survey = ts.Survey.read(options.survey)
-    keywords = ("z", "parallax", "flux", "luminosity", "completeness", "min_completeness", "missing", "missing_values")
-    catalog = survey.observe(read_table(options), **{name: getattr(options, name) for name in keywords})
-    if options.method == "v_over_vmax":
-        test = ts.lf.v_over_vmax(catalog)
-        write_outputs(options, test.to_table, test.plot)
-        return str(test)
-    extra = {"evolution": options.evolution, "rng": options.seed} if options.method == "cminus" else {}
-    result = getattr(ts.lf, options.method)(catalog, _edges(options, catalog), options.z_bins, **extra)
-    write_outputs(options, lambda: result.to_table(options.level), lambda ax: result.plot(ax, level=options.level))
+    catalog = _observe(options, options.file, options.survey)
+    for path, survey in options.add:
+        catalog += _observe(options, path, survey)
+    with random_keywords(options) as random:
+        result = _estimate(options, catalog, random)
+    level = {} if options.method == "v_over_vmax" else {"level": options.level}
+
+    def table() -> Any:
+        is_curve = options.method in ("schafer", "kelly")
+        return (
+            result.curve_table(_edges(options, catalog), options.z_bins, **level)
+            if is_curve
+            else result.to_table(**level)
+        )
+
+    def draw(ax: Any) -> None:
+        if options.method in ("fit", "schafer", "kelly"):
+            ts.lf.page_carrera(catalog, _edges(options, catalog), options.z_bins).plot(ax, **level)
+        result.plot(ax, **level)
+
+    write_outputs(options, table, draw)
     return str(result)

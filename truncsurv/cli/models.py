@@ -3,13 +3,11 @@
 import argparse
 from typing import Any
 
-import truncsurv as ts
-
 from ..errors import InputError, nearest_names
 
 LARGEST_LOGARITHM = 100
 """No luminosity in erg/s or W/Hz is this small, so a smaller number is its log10."""
-MODELS = {"schechter": "Schechter", "double-schechter": "DoubleSchechter", "double-power-law": "DoublePowerLaw"}
+MODELS = ("schechter", "double-schechter", "double-power-law")
 
 
 def add_model_arguments(parser: Any) -> None:
@@ -24,7 +22,9 @@ def add_model_arguments(parser: Any) -> None:
 
 
 def model_class(options: argparse.Namespace, is_magnitude: bool) -> Any:
-    return getattr(ts.lf, MODELS[options.model] + "Mag" * is_magnitude)
+    from ..lf.models import model_named
+
+    return model_named(options.model, is_magnitude)
 
 
 def model_parameters(pairs: list[str], names: tuple[str, ...]) -> dict[str, float]:

@@ -28,7 +28,11 @@ def check_outputs(options: argparse.Namespace) -> None:
             continue
         if path.suffix.lower() not in suffixes:
             raise InputError(f"Cannot tell how to write {path}. Give it one of the extensions {', '.join(suffixes)}.")
-        inputs = [getattr(options, "file", None), *getattr(options, "against", ())]
+        inputs = [
+            getattr(options, "file", None),
+            *getattr(options, "against", ()),
+            *(path for path, _ in getattr(options, "add", ())),
+        ]
         if any(each is not None and path.resolve() == each.resolve() for each in inputs):
             raise InputError(f"{path} is the input. Choose another name for the output.")
         require_writable(path, options.overwrite)

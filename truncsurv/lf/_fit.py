@@ -7,14 +7,14 @@ import numpy as np
 
 from .._kernels import Array
 from .._kernels.newton import Derivatives, inverse, maximize
-from ..errors import ConvergenceError, IdentifiabilityError, InputError, refuse_rows, require_choice
+from ..errors import ConvergenceError, IdentifiabilityError, InputError, refuse_rows
 from ..sample.axis import Axis
 from ..sample.columns import numbers, per_row
 from ..survey.catalog import Catalog, require_catalog
 from .likelihood import Likelihood, Parameters, with_gradient
+from .models import model_named
 from .parametric import ParametricLuminosityFunction
 
-SHAPES = {"schechter": "Schechter", "double-schechter": "DoubleSchechter", "double-power-law": "DoublePowerLaw"}
 PILOT_OBJECTS = 20_000
 SPARSE_SHARE = 0.03
 """The share of the objects beyond which the sample is too sparse to weight every volume equally."""
@@ -22,12 +22,9 @@ SPARSE_SHARE = 0.03
 
 def starting_model(catalog: Catalog, shape: str, **parameters: float) -> Any:
     """One of the package's models, with its knee among the objects."""
-    from . import models
-
-    require_choice("model", shape, SHAPES)
     knee = float(catalog.band.luminosity.values(np.quantile(catalog.objects.brightness, 0.6)))
     start = {"m_star" if catalog.band.is_magnitude else "l_star": knee} | parameters
-    return getattr(models, SHAPES[shape] + "Mag" * catalog.band.is_magnitude)(**start)
+    return model_named(shape, catalog.band.is_magnitude)(**start)
 
 
 def _errors(catalog: Catalog, error: Any) -> Array | None:

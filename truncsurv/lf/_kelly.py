@@ -164,7 +164,7 @@ def kelly(
     for size in range(2, MAX_COMPONENTS + 1) if components is None else [components]:
         mixture = Mixture(x, y, exposure, count, size)
         modes.append((*mixture.mode(random, STARTS), mixture))
-        if len(modes) > 1 and modes[-1][0] < modes[-2][0] - 1:
+        if size >= max(modes, key=lambda mode: mode[0])[2].components + 2:
             break
     _, start, mixture = max(modes, key=lambda mode: mode[0])
     strip = _groups(y, count, 3)

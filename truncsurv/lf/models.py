@@ -6,6 +6,7 @@ import numpy as np
 from astropy.modeling import FittableModel, Parameter
 
 from .._kernels import Array
+from ..errors import require_choice
 
 LN_10 = np.log(10)
 EVOLUTION = ("k_luminosity", "k_density")
@@ -19,10 +20,15 @@ class _Evolving(FittableModel):
     in_magnitudes = False
     input_units = None  # or astropy would read the type annotations of evaluate as units
 
+    def __new__(cls, *values: Any, **keywords: Any) -> Any:
+        # By the time that __init__ runs, astropy has filled in every default.
+        model = super().__new__(cls)
+        model.__dict__["_given"] = {*cls.param_names[: len(values)], *keywords, *keywords.get("fixed", ())}
+        return model
+
     def __init__(self, *values: Any, **keywords: Any) -> None:
         super().__init__(*values, **keywords)
-        given = {*self.param_names[: len(values)], *keywords, *keywords.get("fixed", ())}
-        for name in set(EVOLUTION) - given:
+        for name in set(EVOLUTION) - self._given:
             getattr(self, name).fixed = True
 
     def __call__(self, luminosity: Any, z: Any = 0.0, **keywords: Any) -> Any:
@@ -139,3 +145,15 @@ class DoublePowerLawMag(_DoublePowerLaw):
     beta = Parameter(default=-3.0)
     k_luminosity = Parameter(default=0.0)
     k_density = Parameter(default=0.0)
+
+
+SHAPES = {
+    "schechter": (Schechter, SchechterMag),
+    "double-schechter": (DoubleSchechter, DoubleSchechterMag),
+    "double-power-law": (DoublePowerLaw, DoublePowerLawMag),
+}
+
+
+def model_named(shape: str, in_magnitudes: bool) -> Any:
+    require_choice("model", shape, SHAPES)
+    return SHAPES[shape][in_magnitudes]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -47,11 +46,11 @@ def require_bounded(sample: Sample, design: Design, low: Array, high: Array) -> 
 def _law(distribution: str, df: Any) -> tuple[Law, str]:
     require_choice("distribution", distribution, ("normal", "logistic", "t"))
     if (distribution == "t") != (df is not None) or (
-        df is not None and not (isinstance(df, Real) and 0 < float(df) < np.inf)
+        df is not None and not (isinstance(df, (int, float, np.number)) and 0 < df < np.inf)
     ):
         raise InputError('distribution="t" needs its degrees of freedom, such as df=4, and the others take none.')
     if distribution == "t":
-        return Student(float(df)), f"Tobit, with Student-t errors on {df:g} degrees of freedom"
+        return Student(float(df or 0)), f"Tobit, with Student-t errors on {df:g} degrees of freedom"
     return (NORMAL, "Tobit") if distribution == "normal" else (Logistic(), "Tobit, with logistic errors")
 
 

@@ -13,6 +13,8 @@ from .rows import ABOVE, BELOW, BETWEEN
 from .sample import Sample
 
 MAX_ARROWS = 150
+LOG_SPAN = 30
+"""Positive values that span more than this factor get a logarithmic axis."""
 
 
 def draw_curve(
@@ -24,7 +26,7 @@ def draw_curve(
     axis, drawn_kind = ax.__dict__.get("_truncsurv_curve", (own, None))
     if drawn_kind is None or not ax.lines:
         axis, drawn_kind = own, "cdf" if own.is_magnitude else "sf"
-        if not own.is_logarithmic and 0 < 100 * curve.positions[0] < curve.positions[-1]:
+        if not own.is_logarithmic and 0 < LOG_SPAN * curve.positions[0] < curve.positions[-1]:
             ax.set_xscale("log")
     kind = drawn_kind if kind is None else kind
     require_choice("kind", kind, ("sf", "cdf"))
@@ -68,7 +70,7 @@ def draw_scatter(x: Sample, y: Sample, ax: Any, *, may_be_log: bool = False) -> 
         if (
             may_be_log
             and not sample.axis.is_logarithmic
-            and 0 < 100 * sample.rows.value.min() < sample.rows.value.max()
+            and 0 < LOG_SPAN * sample.rows.value.min() < sample.rows.value.max()
         ):
             set_scale("log")
         axes.label_axis(axis, sample.name, sample.unit, sample.axis.is_magnitude)

@@ -1,0 +1,1 @@
+"""Simulations that check the estimators against known truth."""
