@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 
-def best_time(call, seconds=2.0, most=200):
-    """The shortest of as many runs as fit in about ``seconds`` (at least two), and the last result."""
+def best_time(call, seconds=2.0, most=200, fewest=2):
+    """The shortest of as many runs as fit in about ``seconds`` (at least ``fewest``), and the last result."""
     times = []
-    while len(times) < 2 or (sum(times) < seconds and len(times) < most):
+    while len(times) < fewest or (sum(times) < seconds and len(times) < most):
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

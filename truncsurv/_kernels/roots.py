@@ -17,7 +17,15 @@ class FallingSteps:
             self._known[point] = self._function(point)
         return self._known[point]
 
-    def crossing(self, level: float, near: float, step: float, tolerance: float, close_enough: float = 0.0) -> float:
+    def crossing(
+        self,
+        level: float,
+        near: float,
+        step: float,
+        tolerance: float,
+        close_enough: float = 0.0,
+        tick: Callable[[], object] = int,
+    ) -> float:
         """The crossing met first on walking from ``near``; infinite, on the side searched, if there is none.
 
         The search ends when the crossing is bracketed to ``tolerance``, or the value is within ``close_enough``.
@@ -26,6 +34,7 @@ class FallingSteps:
         side = 1.0 if self(inner) > level else -1.0
 
         def excess(point: float) -> float:
+            tick()
             return side * (self(point) - level)
 
         retreats = 0

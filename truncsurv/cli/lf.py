@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import truncsurv as ts
 from ..errors import InputError
 from .models import LARGEST_LOGARITHM, add_model_arguments, model_class, model_parameters
 from .outputs import add_output_arguments, write_outputs
-from .random import add_random_arguments, random_keywords
+from .resampling import add_random_arguments, random_keywords
 from .samples import add_file_arguments, read_table
 
 BINNED = ("cminus", "page_carrera", "vmax", "swml")
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     columns = parser.add_argument_group("columns")
     columns.add_argument("--z", metavar="COL", help="redshifts (default z)")
     columns.add_argument("--parallax", metavar="COL", help="parallaxes, for a survey with distance_range")
+    columns.add_argument("--parallax-unit", metavar="UNIT", help="if the file gives none")
     columns.add_argument("--flux", metavar="COL", help="fluxes or apparent magnitudes (default flux)")
     columns.add_argument("--luminosity", metavar="COL", help="luminosities or absolute magnitudes")
     columns.add_argument("--completeness", metavar="COL", help="the completeness at each object")
@@ -92,9 +94,34 @@ def _edges(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
     return edges if catalog.band.is_magnitude else edges << u.dex(catalog.band.luminosity.axis.unit)
 
 
+def _partitions(folder: Path) -> Any:
+    try:
+        import dask.dataframe
+    except ImportError as error:
+        raise InputError(
+            f'{folder} is a folder. Reading Parquet files from one needs pip install ".[dask]".'
+        ) from error
+    if not any(folder.rglob("*.parquet")):
+        raise InputError(f"{folder} is a folder, and holds no .parquet files.")
+    return dask.dataframe.read_parquet(folder)
+
+
 def _observe(options: argparse.Namespace, path: Path, survey: Path) -> "ts.Catalog":
-    names = ("z", "parallax", "flux", "luminosity", "completeness", "min_completeness", "missing", "missing_values")
-    return ts.Survey.read(survey).observe(read_table(options, path), **{name: getattr(options, name) for name in names})
+    names = (
+        "z",
+        "parallax",
+        "parallax_unit",
+        "flux",
+        "luminosity",
+        "completeness",
+        "min_completeness",
+        "missing",
+        "missing_values",
+    )
+    return ts.Survey.read(survey).observe(
+        _partitions(path) if path.is_dir() else read_table(options, path),
+        **{name: getattr(options, name) for name in names},
+    )
 
 
 def _model(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
@@ -133,11 +160,20 @@ def _estimate(options: argparse.Namespace, catalog: "ts.Catalog", random: dict[s
     return getattr(ts.lf, method)(catalog, *arguments, **keywords)
 
 
+def _partition_threads(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
+    """``--jobs`` also bounds how many partitions are in memory at once."""
+    if not catalog.is_partitioned or options.scheduler is not None:
+        return nullcontext()
+    import dask
+
+    return dask.config.set(num_workers=options.jobs)
+
+
 def run(options: argparse.Namespace) -> str:
     catalog = _observe(options, options.file, options.survey)
     for path, survey in options.add:
         catalog += _observe(options, path, survey)
-    with random_keywords(options) as random:
+    with random_keywords(options) as random, _partition_threads(options, catalog):
         result = _estimate(options, catalog, random)
     level = {} if options.method == "v_over_vmax" else {"level": options.level}
 

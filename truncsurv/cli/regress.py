@@ -7,7 +7,7 @@ import truncsurv as ts
 
 from ..errors import InputError
 from .outputs import add_output_arguments, write_outputs
-from .random import add_random_arguments, random_keywords
+from .resampling import add_random_arguments, random_keywords
 from .samples import (
     add_file_arguments,
     add_sample_arguments,

@@ -10,6 +10,7 @@ from .._kernels import Array
 from .._kernels.roots import FallingSteps
 from ..errors import IdentifiabilityError, InputError
 from ..results.estimate import Estimate
+from ..results.progress import progress_bar
 from ..results.result import sigmas
 from ..survey.catalog import Catalog, require_catalog
 from ..survey.functions import evaluated
@@ -75,6 +76,10 @@ class Evolution:
     def _falling(self, k: float) -> float:
         return self.sign * self.z_at(k)
 
+    def _search(self, level: float, near: float, step: float) -> float:
+        with progress_bar("Evolution") as bar:
+            return self._steps.crossing(level, near, step, self._tolerance, CLOSE_ENOUGH, bar.update)
+
     @cached_property
     def _steps(self) -> FallingSteps:
         return FallingSteps(self._falling, 0.0, 1e4 * self._scale)
@@ -92,13 +97,13 @@ class Evolution:
         """The k at which z is zero; not finite if there is none."""
         if not self._scale or np.isnan(self.z_without_evolution):
             return np.nan
-        return self._steps.crossing(0.0, 0.0, self._scale / 4, self._tolerance, CLOSE_ENOUGH)
+        return self._search(0.0, 0.0, self._scale / 4)
 
     def bounds(self, level: float) -> tuple[float, float]:
         reach = sigmas(level)
         rate = abs(self.z_without_evolution / self.k) if abs(self.z_without_evolution) > 1 else 0.0
         step = 1.2 * reach / rate if rate else 2 * reach * self._scale / np.sqrt(self._objects.z.size)
-        lower, upper = (self._steps.crossing(z, self.k, step, self._tolerance, CLOSE_ENOUGH) for z in (reach, -reach))
+        lower, upper = (self._search(z, self.k, step) for z in (reach, -reach))
         return min(lower, self.k), max(upper, self.k)
 
 

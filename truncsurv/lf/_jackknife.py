@@ -8,6 +8,7 @@ import numpy as np
 
 from .._kernels import Array
 from ..errors import InputError
+from ..results.progress import progress_bar
 from ..sample.columns import categories
 from ..survey.catalog import Catalog, require_catalog
 from .binned import BinnedLuminosityFunction
@@ -80,7 +81,8 @@ def jackknife(
     elif "k" in whole._settings and not whole.k_error:
         arguments, keywords = arguments[:2], keywords | {"evolution": whole.k or None}
     parts = (
-        estimator(catalog.part(labels != code, 1 - share), *arguments, **keywords) for code, share in enumerate(shares)
+        estimator(catalog.part(labels != code, 1 - share), *arguments, **keywords)
+        for code, share in enumerate(progress_bar("Jackknife", items=shares, show=keywords.get("progress", True)))
     )
     draws = np.array([part._phi.ravel() if is_binned else part._solution for part in parts])
     # These weights reduce to (K - 1) / K for equal regions (Busing, Meijer and van der Leeden 1999).

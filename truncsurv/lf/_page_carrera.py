@@ -6,7 +6,7 @@ from .._kernels import Array
 from ..survey.catalog import Catalog
 from .binned import BinnedLuminosityFunction
 from .bins import Bins, Slice
-from .summing import bin_sums, from_sums
+from .summing import summed_estimate
 
 
 def _exposure(catalog: Catalog, part: Slice, rows: Array, index: Array) -> Array:
@@ -38,7 +38,6 @@ def page_carrera(catalog: Catalog, bins: Any, z_bins: Any = None) -> BinnedLumin
     >>> ts.lf.page_carrera(galaxies, [-23, -22, -21]).to_table()["coverage"].round(1).tolist()
     [1.0, 0.5]
     """
-    grid = Bins(catalog, bins, z_bins)
-    return from_sums(
-        catalog, grid, bin_sums(catalog, grid, _exposure), "Page-Carrera", ("Page & Carrera 2000, MNRAS 311, 433",)
+    return summed_estimate(
+        catalog, Bins(catalog, bins, z_bins), _exposure, "Page-Carrera", ("Page & Carrera 2000, MNRAS 311, 433",)
     )

@@ -1,6 +1,7 @@
 """The V/Vmax test of uniform density."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,8 +50,9 @@ def _ratios(catalog: Catalog) -> Array:
     return np.minimum(catalog.volumes(shells, enclosed=True) / np.where(whole > 0, whole, np.nan), 1.0)
 
 
-def _sums(catalog: Catalog, ratios: Array) -> Array:
+def _sums(ratios: Array | None, catalog: Catalog) -> Array:
     """The weight, weighted ratio and squared weight, then the histogram. These add over parts of a catalog."""
+    ratios = _ratios(catalog) if ratios is None else ratios
     weight, ratios = catalog.objects.weight[~np.isnan(ratios)], ratios[~np.isnan(ratios)]
     histogram = np.histogram(ratios, HISTOGRAM_BINS, (0, 1), weights=weight)[0]
     return np.concatenate(([weight.sum(), weight @ ratios, weight @ weight], histogram))
@@ -76,8 +78,8 @@ def v_over_vmax(catalog: Catalog) -> VOverVmax:
     >>> ts.lf.v_over_vmax(quasars).z > 5
     True
     """
-    ratios = _ratios(require_catalog(catalog))
-    sums = _sums(catalog, ratios)
+    ratios = None if require_catalog(catalog).is_partitioned else _ratios(catalog)
+    sums = catalog.summed(partial(_sums, ratios))
     if not sums[0]:
         raise IdentifiabilityError("Every object sits on the corner of the survey, where it has no visible volume.")
     mean, error = float(sums[1] / sums[0]), float(np.sqrt(sums[2] / 12) / sums[0])

@@ -8,7 +8,7 @@ from .._kernels import Array
 from ..survey.catalog import Catalog
 from .binned import BinnedLuminosityFunction
 from .bins import Bins, Slice
-from .summing import bin_sums, from_sums
+from .summing import summed_estimate
 
 
 def _exposure(catalog: Catalog, part: Slice, rows: Array, index: Array) -> Array:
@@ -45,5 +45,4 @@ def vmax(catalog: Catalog, bins: Any, z_bins: Any = None) -> BinnedLuminosityFun
     >>> ts.lf.vmax(galaxies, np.arange(-23, -17, 0.5)).to_table()["phi"].unit
     Unit("1 / (mag Mpc3)")
     """
-    grid = Bins(catalog, bins, z_bins)
-    return from_sums(catalog, grid, bin_sums(catalog, grid, _exposure), "1/Vmax", ("Schmidt 1968, ApJ 151, 393",))
+    return summed_estimate(catalog, Bins(catalog, bins, z_bins), _exposure, "1/Vmax", ("Schmidt 1968, ApJ 151, 393",))

@@ -52,9 +52,9 @@ def slice_members(z_edges: Array, z: Array) -> list[Array]:
 
 def default_bins(catalog: Catalog) -> Any:
     """Edges at round numbers, 0.5 mag or 0.25 dex apart, that hold every object."""
-    band, brightness = catalog.band, catalog.objects.brightness
+    band, (faintest, brightest) = catalog.band, catalog.extremes
     step = 0.5 if band.is_magnitude else 0.25
-    edges = step * np.arange(np.floor(brightness.min() / step), np.floor(brightness.max() / step) + 2)
+    edges = step * np.arange(np.floor(faintest / step), np.floor(brightest / step) + 2)
     return (0.0 - edges[::-1]) << u.mag if band.is_magnitude else edges << u.dex(band.luminosity.axis.unit)
 
 
@@ -74,7 +74,8 @@ class Bins:
         self.edges = checked_edges(scale.brightness(self.listed, given.unit, "bins"), "bins", most)
         self.widths = np.diff(self.edges)
         self.slices = [self._slice(catalog, *ends) for ends in pairwise(self.z_edges)]
-        self._require_overlap(catalog)
+        if not catalog.is_partitioned:
+            self.require_overlap(catalog)
 
     def _slice(self, catalog: Catalog, near: float, far: float) -> Slice:
         shells = catalog.shells(near, far)
@@ -86,11 +87,11 @@ class Bins:
             float(near), float(far), shells, np.where(coverage > 1 - 1e-9, 1.0, coverage), effective, covered_width
         )
 
-    def _require_overlap(self, catalog: Catalog) -> None:
-        scale, brightness = catalog.band.luminosity, catalog.objects.brightness
+    def require_overlap(self, catalog: Catalog) -> None:
+        scale, brightness = catalog.band.luminosity, np.array(catalog.extremes)
         reach = 5 * catalog.band.per_dex
-        if brightness.size and (self.edges[-1] < brightness.min() - reach or self.edges[0] > brightness.max() + reach):
-            lowest, highest = np.sort(scale.values(np.array([brightness.min(), brightness.max()])))
+        if self.edges[-1] < brightness[0] - reach or self.edges[0] > brightness[1] + reach:
+            lowest, highest = np.sort(scale.values(brightness))
             hint = "" if catalog.band.is_magnitude else f" For logarithms, pass bins * u.dex({str(scale.axis.unit)!r})."
             raise InputError(
                 f"bins run from {self.listed[0]:.4g} to {self.axis.text(self.listed[-1])}, far from the objects, "

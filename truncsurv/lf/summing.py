@@ -1,6 +1,7 @@
 """Estimators in which each object adds its own share of phi to its bin."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ Exposure = Callable[[Catalog, Slice, Array, Array], Array]
 """Given a slice, its rows and their bins: the volume times width in which each of them could have been found."""
 
 
-def bin_sums(catalog: Catalog, bins: Bins, exposure: Exposure) -> Array:
+def _bin_sums(bins: Bins, exposure: Exposure, catalog: Catalog) -> Array:
     """The count, weight, phi and variance of phi in each bin of each slice. These add over parts of a catalog."""
     sums = np.zeros((4, len(bins.slices), bins.widths.size))
     for row, (part, members) in enumerate(zip(bins.slices, bins.members(catalog.objects.z), strict=True)):
@@ -26,10 +27,11 @@ def bin_sums(catalog: Catalog, bins: Bins, exposure: Exposure) -> Array:
     return sums
 
 
-def from_sums(
-    catalog: Catalog, bins: Bins, sums: Array, method: str, references: Sequence[str]
+def summed_estimate(
+    catalog: Catalog, bins: Bins, exposure: Exposure, method: str, references: Sequence[str]
 ) -> BinnedLuminosityFunction:
-    count, weight, phi, variance = sums
+    count, weight, phi, variance = catalog.summed(partial(_bin_sums, bins, exposure))
+    bins.require_overlap(catalog)
     effective = np.array([part.effective for part in bins.slices])
     effective[effective == 0] = np.nan
     phi, variance = (np.where(np.isnan(effective), np.nan, each) for each in (phi, variance))

@@ -14,8 +14,9 @@ from .._kernels.ties import RELATIVE
 from ..errors import ConvergenceError, IdentifiabilityError, InputError, nearest_names, require_choice, warn
 from ..plotting import axes, lines
 from ..results.estimate import bare, plus_minus, with_unit
-from ..results.replicates import Resampled, Task
+from ..results.replicates import Resampled
 from ..results.result import ONE_SIGMA, Interval, ReadOnly, Result, frozen, sigmas
+from ..results.workers import Task
 from ..sample.axis import unit_ratio
 from ..sample.rows import BETWEEN
 from ..sample.sample import Sample

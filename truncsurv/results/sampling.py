@@ -12,6 +12,7 @@ from .._kernels.chains import effective_size, r_hat
 from ..errors import ConvergenceError, InputError
 from .replicates import Replicates
 from .result import ReadOnly
+from .workers import Shipment
 
 Advance = Callable[[Any, int, np.random.Generator], tuple[Any, Array]]
 """From a chain's state (None at first, which asks for a warm-up) and a number of steps, to its new state and draws."""
@@ -53,11 +54,12 @@ class Sampler:
             raise InputError(f"chains must be from 2 to {MAX_CHAINS}, and max_iterations from 20 to 10,000,000.")
         replicates, rounds = Replicates.plan(chains, rng, progress, fewest=2), list[Array]()
         states: Sequence[Any] = [None] * chains
+        shipment = None if executor is None else Shipment(self.advance, executor)
         done, steps = 0, min(self.first_round, max_iterations)
         while True:
             items = [(state, steps) for state in states]
             states, draws = zip(
-                *replicates.run(self.advance, f"Chains, round {len(rounds) + 1}", executor, items, len(rounds)),
+                *replicates.run(self.advance, f"Chains, round {len(rounds) + 1}", shipment, items, len(rounds)),
                 strict=True,
             )
             rounds.append(np.array(draws))

@@ -1,6 +1,6 @@
 """The objects that a survey saw, with the window and the volume of each."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -84,9 +84,24 @@ class Catalog(Result):
     second_band: tuple[Field, Field, Array] | None = None
     """Under limits in two bands: both fields, and each object's brightness in the second."""
     method = "Catalog"
+    is_partitioned = False
 
     def __len__(self) -> int:
         return self.objects.z.size
+
+    @property
+    def tallies(self) -> dict[str, int]:
+        """How many rows were left out for each reason; and, under "", how many were kept."""
+        return {"": len(self)} | {reason: rows.size for reason, rows in self.excluded.items()}
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        """The least and the greatest brightness."""
+        return self.objects.brightness.min(), self.objects.brightness.max()
+
+    def summed(self, reducer: Callable[["Catalog"], Array]) -> Array:
+        """Sums that add over parts of a catalog, for the whole of it."""
+        return reducer(self)
 
     @property
     def band(self) -> Band:
@@ -156,7 +171,7 @@ class Catalog(Result):
             raise InputError("Catalogs must have the same cosmology to be added.")
         objects = Objects(*map(np.concatenate, zip(self.objects, other.objects, strict=True)))
         # Rows are numbered as if the second table were stacked under the first.
-        offset = len(self) + sum(rows.size for rows in self.excluded.values())
+        offset = sum(self.tallies.values())
         none = np.zeros(0, dtype=np.intp)
         excluded = {
             reason: np.append(self.excluded.get(reason, none), other.excluded.get(reason, none) + offset)
@@ -170,7 +185,7 @@ class Catalog(Result):
 
     def for_objects(self, column: Any) -> Any:
         """A column with an entry for each object, from one that has that or an entry for each row of the table."""
-        is_whole = np.ndim(column) == 1 and len(column) == len(self) + sum(rows.size for rows in self.excluded.values())
+        is_whole = np.ndim(column) == 1 and len(column) == sum(self.tallies.values())
         return Data({"column": column}).take(self.rows)["column"] if is_whole else column
 
     def part(self, keep: Array, share: float) -> "Catalog":
@@ -202,9 +217,9 @@ class Catalog(Result):
         depths = f"{self.space.name} {self.space.near:g} to {self.space.far:g} {self.space.unit or ''}".strip()
         facts = [f"{len(self)} objects in {area:.6g} deg2, at {depths}"]
         facts += [
-            f"{rows.size} row{'s' * (rows.size > 1)} left out: {reason}" for reason, rows in self.excluded.items()
+            f"{count} row{'s' * (count > 1)} left out: {reason}" for reason, count in self.tallies.items() if reason
         ]
-        if (self.objects.full_weight != 1).any():
+        if self.fields[0].completeness or (not self.is_partitioned and (self.objects.full_weight != 1).any()):
             facts.append("corrected for completeness")
         if any(
             field.completeness and getattr(field.completeness.function, "repeats_the_limit", False)
@@ -232,10 +247,7 @@ class Catalog(Result):
             z = field.nodes[axes.thinned(field.nodes.size, 1500)]
             low, high = field.window(z)
             limits += [(z, np.where((low < high) & np.isfinite(end), scale.values(end), np.nan)) for end in (low, high)]
-        view = scale.values(
-            np.array([self.objects.brightness.min(), self.objects.brightness.max()])
-            + np.array([-0.25, 0.25]) * self.band.per_dex
-        )
+        view = scale.values(np.array(self.extremes) + np.array([-0.25, 0.25]) * self.band.per_dex)
         luminosity.draw_plane(
             ax, self.objects.z, scale.values(self.objects.brightness), limits, view, not self.band.is_magnitude, **style
         )

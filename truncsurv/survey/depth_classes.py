@@ -20,6 +20,14 @@ def area_shares(flux: Array, faint: Array, bright: Array, weights: Array) -> Arr
     return shares / shares.sum()
 
 
+def value_shares(values: Array, low: Array, high: Array, weights: Array) -> Array:
+    """How much of the population each object's own value stands for, when it was seen only inside a window."""
+    connected, keep = Windows.of(values, low, high, 1.0).largest_connected()
+    per_weight = solve_masses(connected, weights[keep])[0] / np.bincount(connected.cell, weights[keep])
+    shares = weights * np.interp(values, connected.values, per_weight)
+    return shares / shares.sum()
+
+
 def depth_classes(limits: tuple[Array, Array], shares: Array) -> list[tuple[float, tuple[float, float]]]:
     """Patches of one depth each: the share of the area, and the mean of both limits."""
     distinct, group = np.unique(limits[0] + 1j * np.minimum(limits[1], 1e3), return_inverse=True)

@@ -1,6 +1,6 @@
 """One patch of sky with one set of limits: which luminosities it shows at each depth, and in what volume."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,11 @@ class Field:
     offsets: tuple[float, float] = (0.0, 0.0)
     rival: "tuple[Field, float] | None" = None
     """A second band whose limits also apply, and the brightness in this band less that in the other."""
+
+    def with_floor(self, floor: float) -> "Field":
+        return (
+            self if self.completeness is None else replace(self, completeness=replace(self.completeness, floor=floor))
+        )
 
     def dimming(self, z: Array) -> Array:
         """The brightness of a luminosity less that of its flux."""

@@ -10,6 +10,7 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.ties import slack
 from ..errors import InputError, refuse_rows, require_choice
+from ..io.units import parse_unit
 from ..results.result import ReadOnly, frozen
 from ..sample.axis import Axis
 from ..sample.columns import Data, numbers
@@ -24,9 +25,10 @@ from .space import Space
 class Observation:
     """One table on its way through a survey's limits. Each row is left out for the first reason that applies."""
 
-    def __init__(self, table: Any, missing: str, missing_values: Any) -> None:
+    def __init__(self, table: Any, missing: str, missing_values: Any, may_be_empty: bool) -> None:
         require_choice("missing", missing, ("raise", "drop"))
         self.data = Data(table, copy=True)
+        self._may_be_empty = may_be_empty
         self._options = missing, missing_values
         self._excluded: dict[str, Array] = {}
         self._kept: Array = np.ones(0, dtype=bool)
@@ -54,18 +56,16 @@ class Observation:
         self._is_single_precision |= reading.listed.is_single_precision
         return values, reading.axis, reading.sides(None, None, None, None)
 
-    def depths(self, space: Space, z: Any, parallax: Any) -> Array:
+    def depths(self, space: Space, z: Any, parallax: Any, parallax_unit: Any) -> Array:
         if (parallax if space.cosmology else z) is not None:
             raise InputError("A survey with z_range takes z=, and one with distance_range takes parallax=.")
         argument = z if space.cosmology else parallax
         keyword = "z" if space.cosmology else "parallax"
-        depth, axis, signs = self.column(keyword if argument is None else argument, keyword)
+        depth, axis, signs = self.column(keyword if argument is None else argument, keyword, parse_unit(parallax_unit))
         refuse_rows(signs != 0, axis.name, "are limits", "Each object needs a measured distance: remove those rows.")
         if space.cosmology is None:
             if axis.unit is None:
-                raise InputError(
-                    f"{axis.name!r} has no unit. Give the parallaxes one, such as table[name].unit = 'mas'."
-                )
+                raise InputError(f"{axis.name!r} has no unit. Give one, such as parallax_unit='mas'.")
             with np.errstate(divide="ignore"):
                 depth = 1 / Axis("a parallax", u.arcsec).take(depth, axis.unit, repr(axis.name))
         elif axis.unit is not None and not axis.unit.is_equivalent(u.one):
@@ -141,10 +141,8 @@ class Observation:
                 ~((brightness >= field.cut[0] - margin) & (brightness <= field.cut[1] + margin)),
                 "outside the luminosity range",
             )
-        if field.completeness is not None:
-            field = replace(field, completeness=replace(field.completeness, floor=floor))
         weight, full_weight = self._weights(field, completeness, floor, observed, z)
-        if not self._kept.any():
+        if not (self._kept.any() or self._may_be_empty):
             reasons = "; ".join(f"{rows.size} {reason}" for reason, rows in self._excluded.items())
             raise InputError(f"No row is inside the survey ({reasons}). Check the columns, the limits and their units.")
         rows = np.flatnonzero(self._kept)

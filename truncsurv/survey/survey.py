@@ -1,7 +1,7 @@
 """The Survey: where one looked, and what one could see."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import astropy.units as u
@@ -9,16 +9,18 @@ import numpy as np
 from astropy.table import QTable
 
 from ..errors import InputError
+from ..io.cells import flag_candidates
 from ..io.units import quantity_from_text
 from ..results.replicates import generator
 from ..sample.axis import Axis
-from ..sample.columns import ends, numbers, range_on_axis
+from ..sample.columns import Data, ends, numbers, range_on_axis
 from . import simulation
 from .band import Band, band_of
 from .catalog import Catalog
 from .field import Field
 from .functions import Completeness, KCorrection, Limit
 from .observing import Observation
+from .partitioned import PartitionedCatalog
 from .space import Space
 
 MAX_REDSHIFT = 2000
@@ -160,6 +162,7 @@ class Survey:
         *,
         z: Any = None,
         parallax: Any = None,
+        parallax_unit: Any = None,
         flux: Any = None,
         luminosity: Any = None,
         completeness: Any = None,
@@ -171,9 +174,12 @@ class Survey:
 
         Parameters
         ----------
-        table : Table, DataFrame or dict
+        table : Table, DataFrame, dict or Dask DataFrame
+            A Dask DataFrame is not read until a method reduces it; see `PartitionedCatalog`.
         z, parallax : str or array
             Whichever the survey needs; by default the column of that name.
+        parallax_unit : Unit or str, optional
+            For parallaxes that have none.
         flux, luminosity : str or array
             Either gives the other; by default the column ``"flux"``. With both, the limits apply to the flux and
             the luminosity is taken as listed, as when each object has its own K-correction.
@@ -191,11 +197,38 @@ class Survey:
         if min_completeness is not None and not 0 < min_completeness <= 1:
             raise InputError(f"min_completeness must be above 0 and at most 1, not {min_completeness!r}.")
         flux = "flux" if flux is None and luminosity is None else flux
-        observation = Observation(table, missing, missing_values)
-        space, faint = self._parts[1:3]
-        depths = observation.depths(space, z, parallax)
-        field = self._field if faint.column is None else self._field_in(observation.limit_unit(faint, flux))
-        return observation.catalog(field, depths, flux, luminosity, completeness, min_completeness or 0.0)
+        columns = {"z": z, "parallax": parallax, "flux": flux, "luminosity": luminosity, "completeness": completeness}
+        observe = partial(self._observe, columns, parallax_unit, min_completeness or 0.0, missing, missing_values)
+        if not hasattr(table, "to_delayed"):
+            return observe(False, table)
+        if self._parts[2].column or self._parts[3].column:
+            raise InputError("Limits in a column need all the rows at once. Split the table by depth, or load it.")
+        depth = "z" if self._parts[1].cosmology else "parallax"
+        named = [each for each in (columns | {depth: columns[depth] or depth}).values() if each is not None]
+        if not all(isinstance(each, str) for each in named):
+            raise InputError("With a Dask DataFrame, give each column by its name.")
+        known = Data(dict.fromkeys(table.columns))
+        names = [known.full_name(name) for name in named]
+        names += [flag for name in names for flag in flag_candidates(name, known.names)]
+        field = self._field.with_floor(min_completeness or 0.0)
+        return PartitionedCatalog.of(table[list(dict.fromkeys(names))], partial(observe, True), field)
+
+    def _observe(
+        self,
+        columns: dict[str, Any],
+        parallax_unit: Any,
+        floor: float,
+        missing: str,
+        missing_values: Any,
+        may_be_empty: bool,
+        table: Any,
+    ) -> Catalog:
+        observation, (space, faint) = Observation(table, missing, missing_values, may_be_empty), self._parts[1:3]
+        depths = observation.depths(space, columns["z"], columns["parallax"], parallax_unit)
+        field = self._field if faint.column is None else self._field_in(observation.limit_unit(faint, columns["flux"]))
+        return observation.catalog(
+            field.with_floor(floor), depths, columns["flux"], columns["luminosity"], columns["completeness"], floor
+        )
 
     def simulate(self, model: Any, *, luminosity_range: Any = None, rng: Any) -> QTable:
         """Draw the catalogue that the survey would see, as a Poisson process with completeness applied.

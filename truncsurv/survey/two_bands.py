@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..results.result import ReadOnly, frozen
-from .depth_classes import area_shares, depth_classes
+from .depth_classes import depth_classes, value_shares
 
 if TYPE_CHECKING:
     from .catalog import Catalog
@@ -32,10 +32,16 @@ def limited_by_both(first: "Catalog", second: "Catalog") -> "Catalog":
         objects.brightness - partners.brightness * field.band.per_dex / other.band.per_dex,
         objects.full_weight * partners.full_weight,
     )
-    low, high = (colour + end * field.band.per_dex / other.band.per_dex for end in (partners.low, partners.high))
-    low, high = np.clip(low, objects.low, objects.brightness), np.clip(high, objects.brightness, objects.high)
+    low, high = (end * field.band.per_dex / other.band.per_dex for end in (partners.low, partners.high))
+    # At a given luminosity the ratio is itself truncated, so its distribution is one more C-minus estimate.
+    classes = depth_classes(
+        (colour, colour), value_shares(colour, objects.brightness - high, objects.brightness - low, weight)
+    )
+    low, high = (
+        np.clip(low + colour, objects.low, objects.brightness),
+        np.clip(high + colour, objects.brightness, objects.high),
+    )
     field, other = replace(field, completeness=None), replace(other, completeness=None)
-    classes = depth_classes((colour, colour), area_shares(objects.brightness, low, high, weight))
     excluded: dict[str, Any] = dict(first.excluded) | {
         "outside the limits of the second band": np.setdiff1d(first.rows, rows)
     }

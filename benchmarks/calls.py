@@ -1,0 +1,152 @@
+"""Every public call in Python, with all that a user then does: errors, intervals, text, table and a saved figure."""
+
+import io
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import truncsurv as ts
+
+from . import inputs
+from .timing import best_time, peak_megabytes, print_header, print_row, show
+
+SIZES = 100, 10_000, 100_000, 1_000_000
+BINS, SLICES = np.arange(-30, -21.9, 0.25), [0.3, 0.8, 1.5, 2.0, 2.5]
+FEW = {"n_resamples": 20, "progress": False}
+
+
+def magnitudes(table, **keywords):
+    return ts.Sample("mag", data=table, detected="seen", **keywords)
+
+
+def limited_x(table):
+    return ts.Sample("x", data=table, limit_flag="x_flag")
+
+
+def seen_before_depth(table):
+    return ts.Sample("mag", data=table[np.asarray(table["seen"])], faint_limit="depth")
+
+
+def observed(table):
+    return inputs.quasar_survey(1000).observe(table)
+
+
+def selection(table, method):
+    return ts.heckman(
+        "true",
+        ["x", "other"],
+        data=table,
+        selected="chosen",
+        selection=["x", "push"],
+        method=method,
+        **(FEW if method == "semiparametric" else {}),
+    )
+
+
+ON_SAMPLES = {
+    "kaplan_meier, heavy ties": lambda t: ts.kaplan_meier(magnitudes(t)),
+    "kaplan_meier, 95% limits": lambda t: ts.kaplan_meier(ts.Sample("rare", data=t, detected="rarely_seen")),
+    "kaplan_meier, no ties, weights": lambda t: ts.kaplan_meier(
+        ts.Sample("true", data=t, detected="seen", weights="high")
+    ),
+    "lynden_bell": lambda t: ts.lynden_bell(seen_before_depth(t)),
+    "efron_petrosian, narrow windows": lambda t: ts.efron_petrosian(
+        ts.Sample("position", data=t, truncation=("from", "to"))
+    ),
+    "turnbull, intervals": lambda t: ts.turnbull(ts.Sample.between("low", "high", data=t)),
+    "turnbull, limits both ways": lambda t: ts.turnbull(
+        ts.Sample("true", data=t, limit_flag=np.where(t["seen"], t["x_flag"], ">"))
+    ),
+    "histogram": lambda t: ts.kaplan_meier(magnitudes(t)).histogram(20),
+    "compare, all tests": lambda t: ts.compare(magnitudes(t), by="group", test="all"),
+    "compare, turnbull": lambda t: ts.compare(limited_x(t), by="group", test="turnbull"),
+    "compare, 99 permutations": lambda t: ts.compare(magnitudes(t), by="group", permutations=99, progress=False),
+    "kendall_tau": lambda t: ts.kendall_tau(limited_x(t), magnitudes(t), **FEW),
+    "spearman_rho": lambda t: ts.spearman_rho(limited_x(t), magnitudes(t), **FEW),
+    "partial_kendall_tau": lambda t: ts.partial_kendall_tau(limited_x(t), magnitudes(t), "other", **FEW),
+    "tobit": lambda t: ts.tobit(magnitudes(t), ["x", "other"]),
+    "tobit, t errors, scale": lambda t: ts.tobit(magnitudes(t), ["x", "other"], distribution="t", df=5, scale=["x"]),
+    "tobit, truncated": lambda t: ts.tobit(seen_before_depth(t), ["x", "other"]),
+    "tobit, two-step": lambda t: ts.tobit(magnitudes(t, limit_value="depth"), ["x", "other"], method="two-step"),
+    "heckman, two-step": lambda t: selection(t, "two-step"),
+    "heckman, ml": lambda t: selection(t, "ml"),
+    "heckman, semiparametric": lambda t: selection(t, "semiparametric"),
+    "clad": lambda t: ts.clad(magnitudes(t, limit_value="depth"), ["x", "other"], **FEW),
+    "symmetric_least_squares, censored": lambda t: ts.symmetric_least_squares(
+        magnitudes(t, limit_value="depth"), ["x", "other"]
+    ),
+    "symmetric_least_squares, trimmed": lambda t: ts.symmetric_least_squares(
+        seen_before_depth(t), ["x", "other"], **FEW
+    ),
+    "buckley_james": lambda t: ts.buckley_james(magnitudes(t), ["x", "other"]),
+    "cox": lambda t: ts.cox(magnitudes(t), ["x", "other"]),
+    "akritas_theil_sen": lambda t: ts.akritas_theil_sen(limited_x(t), magnitudes(t)),
+    "schmitt": lambda t: ts.schmitt(limited_x(t), magnitudes(t), **FEW),
+    "errors_in_variables": lambda t: ts.errors_in_variables(
+        ts.Sample("x", data=t, error=0.2), magnitudes(t, error=0.2), progress=False
+    ),
+}
+ON_CATALOGS = {
+    "observe": observed,
+    "efron_petrosian_tau": lambda t: ts.efron_petrosian_tau(observed(t)),
+    "fit_evolution": lambda t: ts.fit_evolution(observed(t)),
+    "lf.vmax": lambda t: ts.lf.vmax(observed(t), BINS, SLICES),
+    "lf.page_carrera": lambda t: ts.lf.page_carrera(observed(t), BINS, SLICES),
+    "lf.v_over_vmax": lambda t: ts.lf.v_over_vmax(observed(t)),
+    "lf.cminus": lambda t: ts.lf.cminus(observed(t), BINS, SLICES, **FEW),
+    "lf.swml": lambda t: ts.lf.swml(observed(t), BINS, SLICES),
+    "lf.density_evolution": lambda t: ts.lf.density_evolution(observed(t), SLICES, 3.0, **FEW),
+    "lf.jackknife of vmax, 10 regions": lambda t: ts.lf.jackknife(
+        ts.lf.vmax, observed(t), BINS, regions=np.arange(len(t)) % 10
+    ),
+    "lf.fit": lambda t: ts.lf.fit(observed(t), ts.lf.DoublePowerLawMag(m_star=-23, k_luminosity=2.5)),
+    "lf.fit, conditional": lambda t: ts.lf.fit(
+        observed(t), ts.lf.DoublePowerLawMag(m_star=-23, k_luminosity=2.5), conditional=True
+    ),
+    "lf.schafer": lambda t: ts.lf.schafer(observed(t)),
+    "lf.kelly": lambda t: ts.lf.kelly(observed(t), progress=False),
+}
+MOST_ROWS = {"errors_in_variables": 10_000}
+
+
+def present(result):
+    """Its text and its table, which compute every error and interval, and its figure as a PDF. Returns the size."""
+    str(result), result.to_table()
+    file = io.BytesIO()
+    if hasattr(result, "plot"):
+        figure = Figure()
+        result.plot(figure.add_subplot())
+        figure.savefig(file, format="pdf")
+    return file.tell()
+
+
+def measure(call, table):
+    seconds, result = best_time(lambda: call(table), 0.3, fewest=1)
+    after, size = best_time(lambda: present(result), 0, fewest=1)
+    return seconds, after, peak_megabytes(lambda: call(table)), size
+
+
+def report(wanted):
+    print(
+        "Each cell: the call + its errors, text, table and figure; the call's peak memory. Bootstraps have 20 draws.\n"
+    )
+    print_header("Call", *(f"{size:,} rows" for size in SIZES), "Growth in time, memory", "Largest PDF")
+    for calls, make in ((ON_SAMPLES, inputs.table), (ON_CATALOGS, inputs.quasars)):
+        for name in filter(wanted, calls):
+            cells, runs = [], []
+            for size in SIZES:
+                try:
+                    runs += [measure(calls[name], make(size))] if size <= MOST_ROWS.get(name, size) else []
+                    cells.append(
+                        f"{show(runs[-1][0])} + {show(runs[-1][1])}; {runs[-1][2]:.0f} MB"
+                        if size <= MOST_ROWS.get(name, size)
+                        else ""
+                    )
+                except ts.TruncsurvError as error:
+                    cells.append(type(error).__name__)
+            growth = (
+                f"{sum(runs[-1][:2]) / sum(runs[-2][:2]):.0f}x, {runs[-1][2] / runs[-2][2]:.0f}x"
+                if "MB" in cells[-1] and "MB" in cells[-2]
+                else ""
+            )
+            print_row(f"`{name}`", *cells, growth, f"{max(run[3] for run in runs) / 1e3:.0f} kB")
