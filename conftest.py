@@ -1,7 +1,9 @@
-"""Fixtures for the tests, and the names that docstring examples take as imported."""
+"""Fixtures for the tests, and the setting in which the examples of docstrings and of the manual run."""
 
 import json
 import os
+import re
+import shutil
 from pathlib import Path
 
 import astropy.units as u
@@ -19,14 +21,34 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+collect_ignore_glob = ["docs/*.py", "docs/_build", "docs/api"]
+
+
+def pytest_itemcollected(item):
+    """End an example's expected output at the Markdown fence, which doctest would take for part of it."""
+    if item.path.suffix == ".md":
+        fence = re.compile(r"^\s*```.*", re.MULTILINE | re.DOTALL)
+        for example in item.dtest.examples:
+            example.want = fence.sub("", example.want)
+            example.exc_msg = example.exc_msg and fence.sub("", example.exc_msg)
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """Work in an empty folder that has a copy of data/, so that examples can write files."""
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
 
 
 @pytest.fixture(autouse=True)
-def _in_the_checkout(doctest_namespace, monkeypatch):
+def _setting(doctest_namespace, monkeypatch, request):
     import matplotlib.pyplot as plt
 
     doctest_namespace.update(ts=ts, u=u, np=np, Table=Table)
     monkeypatch.chdir(ROOT)
+    if request.node.path.suffix == ".md":
+        request.getfixturevalue("scratch")
     yield
     plt.close("all")
 
