@@ -1,6 +1,6 @@
-"""Run the demonstration, the checks or the benchmarks, in a virtual environment that this script makes.
+"""Run the demonstration, the checks or the benchmarks, or build the manual, in a virtual environment made here.
 
-python run.py demo | test | benchmark [ARGUMENT ...]
+python run.py demo | test | docs | benchmark [ARGUMENT ...]
 """
 
 import hashlib
@@ -17,12 +17,15 @@ DEMO = (
     "-m truncsurv lf data/quasars.ecsv --survey data/quasars.toml --z-bins 0.4 0.8 1.2 1.7 2.2 "
     "--output output/demo_lf.ecsv --plot output/demo_lf.png --overwrite"
 )
+SPHINX = "-m sphinx -W -E -q docs docs/_build"
 # Each task: the extras that it installs, and its steps. Further arguments go to the last step.
 TASKS = {
     "demo": ("", [DEMO]),
-    "test": ("[test]", ["-m ruff check", "-m ruff format --check", "-m mypy", "-m pytest -q -n 2"]),
+    "test": ("[test]", ["-m ruff check", "-m ruff format --check", "-m mypy", SPHINX, "-m pytest -q -n 2"]),
+    "docs": ("[docs]", [SPHINX]),
     "benchmark": ("[benchmark]", ["-m benchmarks"]),
 }
+WRITTEN = {"demo": "output/demo_lf.ecsv and output/demo_lf.png", "docs": "docs/_build/index.html"}
 
 
 def python(*arguments):
@@ -54,8 +57,8 @@ def main():
     (ROOT / "output").mkdir(exist_ok=True)
     for step in steps:
         python(*step.split(), *(sys.argv[2:] if step is steps[-1] else ()))
-    if sys.argv[1] == "demo":
-        print("Wrote output/demo_lf.ecsv and output/demo_lf.png")
+    if written := WRITTEN.get(sys.argv[1]):
+        print("Wrote", written)
 
 
 if __name__ == "__main__":
