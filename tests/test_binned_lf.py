@@ -211,6 +211,9 @@ def test_a_jackknife_finds_the_variance_between_regions():
     )
     fitted = ts.lf.jackknife(ts.lf.fit, catalog, "schechter", regions=regions)
     assert fitted.errors["phi_star"] > 2 * ts.lf.fit(catalog, "schechter").errors["phi_star"]
+    assert_allclose(
+        np.ptp(bare(fitted.parameter_interval("alpha", 0.95))), 2 * 2.201 * fitted.errors["alpha"], rtol=1e-4
+    )
     assert bare(ts.lf.jackknife(ts.lf.cminus, catalog, [-22, -21], regions=regions).to_table()["phi_error"]) > 0
 
 

@@ -73,9 +73,11 @@ class Curve(ABC):
         return (np.minimum(reached, passed), passed) if strict else (reached, np.maximum(reached, passed))
 
     def quantile_bounds(self, q: float, level: float) -> tuple[float, float]:
-        """The values at which the band holds q."""
+        """The values around the quantile at which the band holds q."""
         lower, upper = self.band(np.arange(self.low.size + 1), level)
-        reached, not_passed = np.flatnonzero(upper >= q)[0], np.flatnonzero(lower <= q)[-1]
+        # A band that fails and then holds again does so only because its variance is noisy.
+        reached = np.flatnonzero(upper < q).max(initial=-1) + 1
+        not_passed = np.flatnonzero(lower > q).min(initial=lower.size) - 1
         return (
             -np.inf if reached == 0 else float(self.low[reached - 1]),
             np.inf if not_passed == self.low.size else float(self.high[not_passed]),

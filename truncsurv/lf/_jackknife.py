@@ -35,7 +35,8 @@ def jackknife(
     """Run a binned estimator or `fit`, with errors from leaving out each region of sky in turn.
 
     With K equal regions the covariance is ``(K - 1) / K sum (phi_k - mean) (phi_k - mean)'``. It includes the
-    cosmic variance on scales smaller than a region, which Poisson errors leave out.
+    cosmic variance on scales smaller than a region, which Poisson errors leave out. Intervals use Student's t with
+    K - 1 degrees of freedom.
 
     Parameters
     ----------
@@ -90,11 +91,12 @@ def jackknife(
     covariance = offsets.T @ offsets
     notes = [*whole.notes, f"errors from a jackknife over {len(levels)} regions"]
     if not is_binned:
-        return replace(whole, notes=notes, _covariance=covariance)
+        return replace(whole, notes=notes, _covariance=covariance, _error_degrees=len(levels) - 1)
     kept = {field.name: getattr(whole, field.name) for field in fields(BinnedLuminosityFunction)}
     changes: dict[str, Any] = {
         "notes": notes,
         "_variance": np.diag(covariance).reshape(whole._phi.shape),
         "_blocks": [covariance],
+        "_error_degrees": len(levels) - 1,
     }
     return BinnedLuminosityFunction(**(kept | changes))

@@ -13,7 +13,7 @@ from .._kernels import Array
 from ..errors import InputError
 from ..plotting import axes, luminosity
 from ..results.estimate import with_unit
-from ..results.result import ONE_SIGMA, Result, sigmas
+from ..results.result import ONE_SIGMA, Result, sigmas, widened
 from ..sample.axis import Axis
 from ..survey.band import Band
 from ..survey.catalog import Catalog
@@ -45,13 +45,19 @@ def across(band: Band, axis: Axis, brightness: Array) -> Array:
 
 
 def poisson_bounds(value: Array, variance: Array, one_object: Any, level: float) -> tuple[Array, Array]:
-    """Poisson bounds (Garwood 1936), for the count that would give each value's relative error."""
+    """Poisson bounds for the count that would give each value's relative error.
+
+    Up to five objects they are the exact ones that Gehrels (1986) tabulates. Those cover too often, so with more
+    objects they move toward Jeffreys' bounds, which cover as stated.
+    """
     sigmas(level)
     is_empty, tail = value == 0, (1 - level) / 2
     with np.errstate(all="ignore"):
         each = np.where(is_empty, one_object, variance / value)
         count = np.where(is_empty, 0.0, value / each)
-        return np.where(is_empty, 0.0, gammaincinv(count, tail) * each), gammaincinv(count + 1, 1 - tail) * each
+        margin = np.minimum(0.5, 2.5 / count)
+        lower = np.where(is_empty, 0.0, gammaincinv(count + 0.5 - margin, tail) * each)
+        return lower, gammaincinv(count + 0.5 + margin, 1 - tail) * each
 
 
 def slice_label(space: Space, near: float, far: float) -> str:
@@ -78,6 +84,7 @@ class BinnedLuminosityFunction(Result):
 
     _blocks: Sequence[Array] | None = None
     """The covariance, if the bins are not independent, as blocks along its diagonal."""
+    _error_degrees: int | None = None
 
     def _variances(self) -> Array:
         return self._variance
@@ -90,7 +97,7 @@ class BinnedLuminosityFunction(Result):
         return np.array([part.coverage for part in self._bins.slices])
 
     def _bounds(self, level: float) -> tuple[Array, Array]:
-        return poisson_bounds(self._phi, self._variances(), self._one_object, level)
+        return poisson_bounds(self._phi, self._variances(), self._one_object, widened(level, self._error_degrees))
 
     @property
     def covariance(self) -> Array:

@@ -14,16 +14,12 @@ from .._kernels import Array
 from ..errors import InputError, nearest_names
 from ..results.estimate import Estimate, plus_minus, with_unit
 from ..results.hypothesis_test import HypothesisTest
-from ..results.result import ONE_SIGMA, Interval, ReadOnly, frozen, sigmas
+from ..results.result import ONE_SIGMA, Interval, ReadOnly, frozen
 from ..survey.survey import brightness_range
 from .likelihood import Likelihood, with_gradient
 from .smooth import FittedLuminosityFunction
 
 OBJECTS_PER_CELL = 15
-
-
-def _log_normal_bounds(value: float, relative: float, level: float) -> tuple[float, float]:
-    return value * np.exp(-sigmas(level) * relative), value * np.exp(sigmas(level) * relative)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -88,7 +84,7 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
 
     def _ends(self, level: float) -> Array:
         parameters = self._likelihood.parameters
-        reach = sigmas(level) * np.where(self._at_bound, np.nan, np.sqrt(np.diag(self._covariance)))
+        reach = self._sigmas(level) * np.where(self._at_bound, np.nan, np.sqrt(np.diag(self._covariance)))
         return np.clip([parameters.decode(self._solution + sign * reach) for sign in (-1, 1)], *parameters.bounds)
 
     def parameter_interval(self, name: str, level: float = ONE_SIGMA) -> Interval:
@@ -124,6 +120,9 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
     def _gradient(self, brightness: Array, z: Array) -> Array:
         return with_gradient(partial(self._log_phi, brightness, z), self._solution)[1]
 
+    def _log_normal_bounds(self, value: float, relative: float, level: float) -> tuple[float, float]:
+        return value * np.exp(-self._sigmas(level) * relative), value * np.exp(self._sigmas(level) * relative)
+
     def _integral(self, name: str, luminosity_range: Any, z: Any, weight: Any, unit: Any) -> Estimate:
         band, seen = self.catalog.band, self.catalog.objects.brightness
         low, high = brightness_range(band, luminosity_range)
@@ -138,7 +137,7 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
         )
         ends = " to ".join(f"{end:.4g}" for end in np.sort(band.luminosity.values(edges[[0, -1]])))
         notes = [f"from {ends} {band.luminosity.axis.unit}, at {self.catalog.space.name} {depth:.3g}"]
-        bounds = partial(_log_normal_bounds, float(total[0]), float(error[0]))
+        bounds = partial(self._log_normal_bounds, float(total[0]), float(error[0]))
         return Estimate(
             name, float(total[0]), float(total[0] * error[0]), bounds, "", unit, unit, notes, self.references
         )

@@ -12,7 +12,7 @@ from .._kernels import Array
 from ..errors import InputError
 from ..plotting import axes, luminosity
 from ..results.estimate import with_unit
-from ..results.result import ONE_SIGMA, Interval, Result, sigmas
+from ..results.result import ONE_SIGMA, Interval, Result, sigmas, widened
 from ..sample.axis import Axis
 from ..sample.columns import numbers, on_axis
 from ..survey.catalog import Catalog
@@ -160,6 +160,10 @@ class FittedLuminosityFunction(SmoothLuminosityFunction):
     """One whose intervals come from a covariance, by the delta method in the logarithm."""
 
     _covariance: Array
+    _error_degrees: int | None = None
+
+    def _sigmas(self, level: float) -> float:
+        return sigmas(widened(level, self._error_degrees))
 
     def _gradient(self, brightness: Array, z: Array) -> Array:
         """The derivatives of log phi, a row for each parameter."""
@@ -175,4 +179,4 @@ class FittedLuminosityFunction(SmoothLuminosityFunction):
 
     def _bounds(self, brightness: Array, z: Array, shares: Array, level: float) -> Array:
         total, error = self._sum_and_error(brightness, z, shares)
-        return total * np.exp(np.outer([-1, 1], np.minimum(sigmas(level) * error, 600)))
+        return total * np.exp(np.outer([-1, 1], np.minimum(self._sigmas(level) * error, 600)))

@@ -18,6 +18,8 @@ from .regression import Standard, least_squares, require_detections
 
 MAX_BINS = 200
 MAX_STEPS = 5000
+REACHES = (1,), (0,), (0, 1)
+"""The axes along which a limit in y, in x and in both can move."""
 
 
 def _bin(sample: Sample, bins: Any) -> tuple[Array, Array, Array]:
@@ -41,30 +43,30 @@ def _bin(sample: Sample, bins: Any) -> tuple[Array, Array, Array]:
     return direction * (edges[1:] + edges[:-1]) / 2, index + is_limit, is_limit
 
 
-def _beyond(mass: Array, axis: int) -> Array:
-    return np.flip(np.cumsum(np.flip(mass, axis), axis), axis)
+def _reachable(mass: Array, axes: tuple[int, ...]) -> Array:
+    for axis in axes:
+        mass = np.flip(np.cumsum(np.flip(mass, axis), axis), axis)
+    return mass
+
+
+def _placed(counts: Array) -> Array:
+    """The counts, with each limit that has nothing at or beyond it kept where it is, as a detection."""
+    counts = counts.copy()
+    for kind, axes in enumerate(REACHES, start=1):
+        stranded = (_reachable(counts[0], axes) == 0) & (_reachable(counts[kind], axes) == counts[kind])
+        counts[0] += counts[kind] * stranded
+        counts[kind] *= ~stranded
+    return counts
 
 
 def _masses(counts: Array) -> Array:
     """The self-consistent masses, from counts by kind: detected, a limit in y, in x, and in both."""
-    counts = counts.copy()
-    reaches = ((1,), (0,), (0, 1))
-
-    def reachable(mass: Array, axes: tuple[int, ...]) -> Array:
-        for axis in axes:
-            mass = _beyond(mass, axis)
-        return mass
-
-    # A limit with nothing at or beyond it has nowhere to go, and stays where it is.
-    for kind, axes in enumerate(reaches, start=1):
-        stranded = (reachable(counts[0], axes) == 0) & (reachable(counts[kind], axes) == counts[kind])
-        counts[0] += counts[kind] * stranded
-        counts[kind] *= ~stranded
+    counts = _placed(counts)
     mass = counts[0] / counts[0].sum()
     for _ in range(MAX_STEPS):
         gain = np.zeros(mass.shape)
-        for kind, axes in enumerate(reaches, start=1):
-            share = counts[kind] / np.maximum(reachable(mass, axes), 1e-300)
+        for kind, axes in enumerate(REACHES, start=1):
+            share = counts[kind] / np.maximum(_reachable(mass, axes), 1e-300)
             for axis in axes:
                 share = np.cumsum(share, axis)
             gain += share
@@ -139,12 +141,15 @@ def schmitt(
     grid = _Grid(counts.reshape(shape), (across - design.centres[1]) / design.scales[1], standard(up))
     if np.isnan(solution := grid.line(grid.counts)).any():
         raise IdentifiabilityError(f"All the mass falls in one bin of {x.name!r}, so there is no slope. Use more bins.")
+    notes = [f"{across.size - 1} by {up.size - 1} bins; the errors leave out the bias of binning"]
+    if stranded := int((_placed(grid.counts)[0] - grid.counts[0]).sum()):
+        notes.append(f"{stranded} limits have nothing beyond them, and count in the next bin; that biases the line")
     return Line(
         method="Schmitt's binned line",
         sample=y,
         x=x,
         references=("Schmitt 1985, ApJ 293, 178",),
-        notes=[f"{across.size - 1} by {up.size - 1} bins; the errors leave out the bias of binning"],
+        notes=notes,
         _design=design,
         _standard=standard,
         _solution=solution,

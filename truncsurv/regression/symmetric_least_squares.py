@@ -41,6 +41,9 @@ def symmetric_least_squares(
     the threshold at 0, a truncated sample minimises ``sum (y - max(y/2, x'b))^2``. A censored one adds
     ``(y/2)^2 - max(0, x'b)^2`` wherever ``y > 2 x'b``.
 
+    The errors are large-sample ones. With most of the population below the threshold they are too small until there
+    are thousands of rows; prefer `clad` or `tobit` there.
+
     Parameters
     ----------
     sample : Sample

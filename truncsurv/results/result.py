@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from astropy.table import QTable
-from scipy.special import ndtri
+from scipy.special import erf, ndtri, stdtrit
 
 from .. import __version__
 from ..errors import InputError
@@ -22,6 +22,12 @@ def sigmas(level: float) -> float:
     if not 0 < level < 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
     return float(ndtri(0.5 + level / 2))
+
+
+def widened(level: float, degrees: float | None) -> float:
+    """The normal level that reaches as far as Student's t does, where an error rests on few ``degrees`` of freedom."""
+    sigmas(level)
+    return level if degrees is None else min(float(erf(stdtrit(degrees, 0.5 + level / 2) / 2**0.5)), 1 - 1e-15)
 
 
 class Interval(tuple[Any, Any]):

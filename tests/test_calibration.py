@@ -1,0 +1,38 @@
+"""A quick slice of the calibration suite, whose full tables are in docs/calibration.md."""
+
+import numpy as np
+import pytest
+
+from validation import regression_bias
+from validation.calibration import is_calibrated, outcomes
+
+
+@pytest.mark.parametrize(
+    ("name", "repeats"),
+    [
+        ("kaplan_meier", 300),
+        ("lynden_bell", 300),
+        ("turnbull", 150),
+        ("correlation_tests", 200),
+        ("tobit", 200),
+        ("heckman", 100),
+        ("buckley_james", 150),
+    ],
+)
+def test_intervals_cover_and_tests_keep_their_size(name, repeats):
+    found = outcomes(name, 300, True, repeats)
+    assert min(map(len, found.values())) > 0.95 * repeats
+    assert [claim for claim, rows in found.items() if not is_calibrated(rows, standard_errors=3)] == []
+
+
+def test_the_check_catches_errors_that_are_a_quarter_too_small():
+    draws = np.abs(np.random.default_rng(0).normal(size=(500, 1)))
+    assert is_calibrated(1.0 * (draws < [1, 1.96]))
+    assert not is_calibrated(1.0 * (draws < [0.75, 1.47]))
+
+
+def test_each_regression_removes_the_bias_that_it_is_made_for():
+    slopes, (false_alarms, alarms) = regression_bias.simulate(30)
+    biased = {key for key, values in slopes.items() if abs(values.mean() - 1) > 4 * values.std() / np.sqrt(values.size)}
+    assert biased == {key for key in slopes if key[1] == "least squares"} | {("Censoring, unequal scatter", "tobit")}
+    assert false_alarms < 0.2 < 0.9 < alarms

@@ -1,0 +1,102 @@
+"""Luminosity functions of Schechter galaxies. Light truncation is a deep survey, and heavy one 2 mag shallower."""
+
+from functools import cache
+
+import astropy.units as u
+import numpy as np
+
+import truncsurv as ts
+
+from .mock_surveys import SCHECHTER, bare, survey
+from .trials import case, covers, rejects
+
+CUT = -25, -18
+BINS = np.array([-22, -21.5, -21, -20.5, -20.0])
+TRUE_PHI = SCHECHTER(BINS[:-1, None] + (np.arange(50) + 0.5) / 100).mean(axis=1)
+
+
+def _survey(area, heavy):
+    return survey(area, z_range=(0.02, 0.3), faint_limit=(19.5 if heavy else 21.5) * u.mag, luminosity_range=CUT)
+
+
+@cache
+def _pool(heavy):
+    area = 3000 if heavy else 1000
+    return _survey(area, heavy).simulate(SCHECHTER, rng=0).to_pandas(), area
+
+
+@cache
+def _sized(size, heavy):
+    pool, area = _pool(heavy)
+    return _survey(area * size / len(pool), heavy)
+
+
+def galaxies(rng, size, heavy):
+    """A Poisson draw of about ``size`` galaxies, from a pool of millions."""
+    pool = _pool(heavy)[0]
+    return _sized(size, heavy).observe(pool.take(rng.integers(len(pool), size=rng.poisson(size))))
+
+
+def covers_bins(result, truth=TRUE_PHI):
+    return covers(lambda level: result.to_table(level)["phi_lower", "phi_upper"].columns.values(), truth)
+
+
+@case(500, 500, 300)
+def binned(rng, size, heavy):
+    catalog = galaxies(rng, size, heavy)
+    yield "`lf.vmax`", covers_bins(ts.lf.vmax(catalog, BINS))
+    yield "`lf.page_carrera`", covers_bins(ts.lf.page_carrera(catalog, BINS))
+    yield "`lf.swml`", covers_bins(ts.lf.swml(catalog, BINS))
+    yield "`lf.v_over_vmax`", rejects(ts.lf.v_over_vmax(catalog))
+    yield "`fit_evolution`", covers(ts.fit_evolution(catalog).interval, 0)
+
+
+@case(100, 150, 100)
+def resampled(rng, size, heavy):
+    catalog = galaxies(rng, size, heavy)
+    yield "`lf.cminus`", covers_bins(ts.lf.cminus(catalog, BINS))
+    yield (
+        "`lf.jackknife`, 20 regions",
+        covers_bins(
+            ts.lf.jackknife(
+                ts.lf.page_carrera,
+                catalog,
+                BINS,
+                regions=rng.integers(20, size=len(catalog)),
+                areas=dict.fromkeys(range(20), 1),
+            )
+        ),
+    )
+    table = ts.lf.density_evolution(catalog, [0.02, 0.17, 0.24, 0.3], None, brighter_than=-20, n_resamples=100).to_table
+    yield (
+        "`lf.density_evolution`",
+        covers(
+            lambda level: table(level)["lower", "upper"].columns.values(),
+            SCHECHTER(np.arange(-24.995, -20, 0.01)).sum() * 0.01,
+        ),
+    )
+
+
+@case(200, 300, 200)
+def parametric(rng, size, heavy):
+    catalog = galaxies(rng, size, heavy)
+    for name, conditional in (("`lf.fit`", False), ("`lf.fit`, conditional,", True)):
+        fit = ts.lf.fit(catalog, SCHECHTER, conditional=conditional)
+        ends = lambda level, fit=fit: bare([fit.parameter_interval(each, level) for each in fit.free]).T  # noqa: E731
+        yield f"{name} parameters", covers(ends, SCHECHTER.parameters[:3])
+        yield f"{name} goodness of fit", rejects(fit.goodness_of_fit)
+
+
+def covers_surface(result):
+    magnitude, z = np.array([[-22, -21.2, -20.5]]).T, [0.12, 0.18, 0.24]
+    return covers(lambda level: result.interval(magnitude, z, level), SCHECHTER(magnitude))
+
+
+@case(60, 120, 120)
+def schafer(rng, size, heavy):
+    yield "`lf.schafer`", covers_surface(ts.lf.schafer(galaxies(rng, size + 10, heavy)))
+
+
+@case(8, 24, 16)
+def kelly(rng, size, heavy):
+    yield "`lf.kelly`", covers_surface(ts.lf.kelly(galaxies(rng, size + 10, heavy), chains=2))
