@@ -1,8 +1,10 @@
 """Every public call in Python, with all that a user then does: errors, intervals, text, table and a saved figure."""
 
 import io
+from typing import NamedTuple
 
 import numpy as np
+from astropy.table import Table
 from matplotlib.figure import Figure
 
 import truncsurv as ts
@@ -13,6 +15,13 @@ from .timing import best_time, peak_megabytes, print_header, print_row, show
 SIZES = 100, 10_000, 100_000, 1_000_000
 BINS, SLICES = np.arange(-30, -21.9, 0.25), [0.3, 0.8, 1.5, 2.0, 2.5]
 FEW = {"n_resamples": 20, "progress": False}
+
+
+class Run(NamedTuple):
+    call: float
+    after: float
+    megabytes: float
+    pdf: int
 
 
 def magnitudes(table, **keywords):
@@ -28,7 +37,7 @@ def seen_before_depth(table):
 
 
 def observed(table):
-    return inputs.quasar_survey(1000).observe(table)
+    return inputs.quasar_survey().observe(table)
 
 
 def selection(table, method):
@@ -88,6 +97,7 @@ ON_SAMPLES = {
 }
 ON_CATALOGS = {
     "observe": observed,
+    "simulate": lambda t: inputs.quasar_survey().simulate(inputs.quasar_model(len(t))),
     "efron_petrosian_tau": lambda t: ts.efron_petrosian_tau(observed(t)),
     "fit_evolution": lambda t: ts.fit_evolution(observed(t)),
     "lf.vmax": lambda t: ts.lf.vmax(observed(t), BINS, SLICES),
@@ -111,7 +121,7 @@ MOST_ROWS = {"errors_in_variables": 10_000}
 
 def present(result):
     """Its text and its table, which compute every error and interval, and its figure as a PDF. Returns the size."""
-    str(result), result.to_table()
+    str(result), isinstance(result, Table) or result.to_table()
     file = io.BytesIO()
     if hasattr(result, "plot"):
         figure = Figure()
@@ -123,30 +133,27 @@ def present(result):
 def measure(call, table):
     seconds, result = best_time(lambda: call(table), 0.3, fewest=1)
     after, size = best_time(lambda: present(result), 0, fewest=1)
-    return seconds, after, peak_megabytes(lambda: call(table)), size
+    return Run(seconds, after, peak_megabytes(lambda: call(table)), size)
+
+
+def cells(call, make, most_rows):
+    """A cell for each size, then the growth over the last factor of ten, and the largest figure."""
+    runs = []
+    for size in SIZES:
+        try:
+            runs += [measure(call, make(size))] if size <= most_rows else []
+            yield f"{show(runs[-1].call)} + {show(runs[-1].after)}" if size <= most_rows else ""
+        except ts.TruncsurvError:
+            yield "refused"
+    before, last = runs[-2:]
+    yield f"{last.megabytes:.0f} MB"
+    yield f"{last.call / before.call:.0f}x, {last.megabytes / before.megabytes:.0f}x"
+    yield f"{max(run.pdf for run in runs) / 1e3:.0f} kB" if last.pdf else ""
 
 
 def report(wanted):
-    print(
-        "Each cell: the call + its errors, text, table and figure; the call's peak memory. Bootstraps have 20 draws.\n"
-    )
-    print_header("Call", *(f"{size:,} rows" for size in SIZES), "Growth in time, memory", "Largest PDF")
+    print_header("Call", *(f"{size:,} rows" for size in SIZES), "Memory", "Growth", "PDF")
+    present(ts.kaplan_meier(magnitudes(inputs.table(SIZES[0]))))
     for calls, make in ((ON_SAMPLES, inputs.table), (ON_CATALOGS, inputs.quasars)):
         for name in filter(wanted, calls):
-            cells, runs = [], []
-            for size in SIZES:
-                try:
-                    runs += [measure(calls[name], make(size))] if size <= MOST_ROWS.get(name, size) else []
-                    cells.append(
-                        f"{show(runs[-1][0])} + {show(runs[-1][1])}; {runs[-1][2]:.0f} MB"
-                        if size <= MOST_ROWS.get(name, size)
-                        else ""
-                    )
-                except ts.TruncsurvError as error:
-                    cells.append(type(error).__name__)
-            growth = (
-                f"{sum(runs[-1][:2]) / sum(runs[-2][:2]):.0f}x, {runs[-1][2] / runs[-2][2]:.0f}x"
-                if "MB" in cells[-1] and "MB" in cells[-2]
-                else ""
-            )
-            print_row(f"`{name}`", *cells, growth, f"{max(run[3] for run in runs) / 1e3:.0f} kB")
+            print_row(name, *cells(calls[name], make, MOST_ROWS.get(name, SIZES[-1])))

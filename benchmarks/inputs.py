@@ -1,6 +1,7 @@
 """Awkward inputs of any size, unlike those of the comparisons with peers."""
 
 from functools import lru_cache
+from pathlib import Path
 
 import astropy.units as u
 import numpy as np
@@ -8,13 +9,7 @@ from astropy.table import MaskedColumn, Table
 
 import truncsurv as ts
 
-SURVEY = """area = "{area} deg2"
-z_range = [0.3, 2.5]
-cosmology = "Planck18"
-faint_limit = [{{ up_to_z = 1.5, limit = "19.1 mag" }}, {{ limit = "19.6 mag" }}]
-bright_limit = "15.5 mag"
-spectral_index = -0.5
-"""
+SURVEY_FILE = Path(__file__).with_name("survey.toml")
 
 
 def as_in_fits(values, unit=None):
@@ -52,17 +47,17 @@ def table(size):
     return table
 
 
-def quasar_survey(area):
-    limits = {"faint_limit": {1.5: 19.1 * u.mag, np.inf: 19.6 * u.mag}, "bright_limit": 15.5 * u.mag}
-    return ts.Survey(area=area * u.deg**2, z_range=(0.3, 2.5), cosmology="Planck18", spectral_index=-0.5, **limits)
+@lru_cache
+def quasar_survey():
+    return ts.Survey.read(SURVEY_FILE)
 
 
 def quasar_model(size):
-    """A luminosity function that puts about ``size`` objects in 1,000 deg2."""
+    """A luminosity function that puts about ``size`` objects in the survey."""
     return ts.lf.DoublePowerLawMag(phi_star=1.5e-6 * size / 14_800, m_star=-22.5, alpha=-1.5, beta=-3.3, k_luminosity=3)
 
 
 @lru_cache(4)
 def quasars(size, seed=0):
-    drawn = quasar_survey(1000).simulate(quasar_model(size), rng=seed)
+    drawn = quasar_survey().simulate(quasar_model(size), rng=seed)
     return Table({"z": as_in_fits(drawn["z"].round(4)), "flux": as_in_fits(drawn["flux"].value.round(2), u.mag)})

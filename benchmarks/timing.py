@@ -2,12 +2,15 @@
 
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 import tracemalloc
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 
 def best_time(call, seconds=2.0, most=200, fewest=2):
@@ -30,6 +33,21 @@ def peak_megabytes(call):
         return tracemalloc.get_traced_memory()[1] / 1e6
     finally:
         tracemalloc.stop()
+
+
+def run_python(*arguments):
+    """The seconds that a new Python takes, the peak resident megabytes of it and its workers, and what it prints."""
+    start, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile("w+") as output:
+        process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+            time.sleep(0.02)
+        if process.returncode:
+            raise RuntimeError(f"python {' '.join(map(str, arguments))} ended with status {process.returncode}")
+        output.seek(0)
+        return time.perf_counter() - start, peak / 1e6, output.read()
 
 
 def time_in_r(package, columns, call, answer, repeats=3):
