@@ -5,6 +5,7 @@ import logging
 from numpydoc.xref import DEFAULT_LINKS
 
 import truncsurv
+from truncsurv.results.result import Result
 
 project = "truncsurv"
 author = copyright = "The truncsurv developers"
@@ -50,4 +51,11 @@ def allow_offline(record):
     return True
 
 
-logging.getLogger("sphinx.sphinx.ext.intersphinx").addFilter(allow_offline)
+def hide_result_signature(app, what, name, value, options, signature, annotation):
+    """Users never build a result, and its constructor's arguments are private."""
+    return ("", None) if what == "class" and issubclass(value, Result) else None
+
+
+def setup(app):
+    logging.getLogger("sphinx.sphinx.ext.intersphinx").addFilter(allow_offline)
+    app.connect("autodoc-process-signature", hide_result_signature, priority=400)
