@@ -1,6 +1,6 @@
 """Run the demonstration, the checks or the benchmarks, or build the manual, in a virtual environment made here.
 
-python run.py demo | test | docs | benchmark [ARGUMENT ...]
+python run.py demo | test | oldest | docs | benchmark [ARGUMENT ...]
 """
 
 import hashlib
@@ -11,7 +11,8 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-ENVIRONMENT = ROOT / ".venv"
+IS_OLDEST = sys.argv[1:2] == ["oldest"]
+ENVIRONMENT = ROOT / (".venv-oldest" if IS_OLDEST else ".venv")
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 DEMO = (
     "-m truncsurv lf data/quasars.ecsv --survey data/quasars.toml --z-bins 0.4 0.8 1.2 1.7 2.2 "
@@ -23,6 +24,7 @@ TASKS = {
     "demo": ("", [DEMO]),
     "test": ("[test]", ["-m ruff check", "-m ruff format --check", "-m mypy", SPHINX, "-m pytest -q -n 2"]),
     "docs": ("[docs]", [SPHINX]),
+    "oldest": ("[test]", ["-m pytest -q -n 2"]),
     "benchmark": ("[benchmark]", ["-m benchmarks"]),
 }
 WRITTEN = {"demo": "output/demo_lf.ecsv and output/demo_lf.png", "docs": "docs/_build/index.html"}
@@ -35,6 +37,14 @@ def python(*arguments):
         sys.exit(status)
 
 
+def lower_bounds():
+    """Each dependency, pinned to the oldest release that pyproject.toml allows."""
+    import tomllib
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    return [each.replace(">=", "==") for each in (*project["dependencies"], *project["optional-dependencies"]["dask"])]
+
+
 def install(extras):
     """Install the package, unless this pyproject.toml has been installed here already."""
     stamp = (
@@ -43,7 +53,16 @@ def install(extras):
     if not stamp.exists():
         if not PYTHON.exists():
             venv.create(ENVIRONMENT, with_pip=True)
-        python("-m", "pip", "install", "--quiet", "--no-compile", "--editable", f".{extras}")
+        python(
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--no-compile",
+            "--editable",
+            f".{extras}",
+            *(lower_bounds() if IS_OLDEST else ()),
+        )
         stamp.touch()
 
 

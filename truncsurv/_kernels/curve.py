@@ -1,6 +1,7 @@
 """A fitted distribution as masses on ordered cells, with the variance of anything linear in them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -92,10 +93,14 @@ class Curve(ABC):
     def _solved(self) -> dict[int, float]:
         return {0: 0.0, self.mass.size: 0.0}
 
+    def _solver_for(self, cuts: int) -> Callable[[Array], float]:
+        """`linear_variance`, with any preparation that so many cuts repay."""
+        return self.linear_variance
+
     def _variance_at(self, cuts: Array) -> Array:
-        for cut in cuts.tolist():
-            if cut not in self._solved:
-                self._solved[cut] = self.linear_variance((np.arange(self.mass.size) < cut).astype(float))
+        solve = self._solver_for(len(unsolved := set(cuts.tolist()) - self._solved.keys()))
+        for cut in unsolved:
+            self._solved[cut] = solve((np.arange(self.mass.size) < cut).astype(float))
         return np.array([self._solved[cut] for cut in cuts.tolist()])
 
     def variance(self, cuts: Array) -> Array:

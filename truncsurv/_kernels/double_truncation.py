@@ -1,6 +1,7 @@
 """The NPMLE of values that were each seen only inside a window (Efron and Petrosian 1999)."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from .ties import count_below, count_up_to, tied_ranks
 
 MAX_NEWTON_STEPS = 200
 CACHED_ROWS = 50_000
+BLOCKS_PER_WINDOW, FEWEST_BLOCKS, MOST_BLOCKS = 4, 24, 400
 
 
 class Windows(NamedTuple):
@@ -119,13 +121,21 @@ def solve_masses(windows: Windows, weights: Array, tolerance: float = 1e-9) -> t
     )
 
 
-def _solve(ranges: Ranges, mass: Array, expected: Array, curvature: Array, target: Array, tolerance: float) -> Array:
+def _solve(
+    ranges: Ranges,
+    mass: Array,
+    expected: Array,
+    curvature: Array,
+    target: Array,
+    tolerance: float,
+    coarse: Callable[[Array], Array] | None = None,
+) -> Array:
     # A constant added to log mass changes nothing, so rounding must leave no part of the target along it.
     target = target - expected * (target.sum() / expected.sum())
     return conjugate_gradients(
         lambda vector: _information(ranges, mass, expected, curvature, vector),
         target,
-        lambda residual: residual / expected,
+        lambda residual: residual / expected + (coarse(residual) if coarse else 0.0),
         tolerance,
     )
 
@@ -152,12 +162,34 @@ class DoublyTruncated(Curve):
         ranges.balance(self.mass)
         return ranges
 
-    def linear_variance(self, values: Array) -> float:
+    def _coarse_solver(self) -> Callable[[Array], Array] | None:
+        """The inverse of the information on blocks of cells, or None if the windows are too wide to need it.
+
+        An iteration carries news across one window, so narrow ones need hundreds without it.
+        """
+        size, curvature = self.mass.size, self._weights / self._visible**2
+        count = int(
+            min(BLOCKS_PER_WINDOW * size / np.median(self._windows.stop - self._windows.start), MOST_BLOCKS, size)
+        )
+        if count < FEWEST_BLOCKS:
+            return None
+        block = np.arange(size) * count // size
+        firsts = np.searchsorted(block, np.arange(count))
+        images = (_information(self._ranges, self.mass, self._seen, curvature, block == each) for each in range(count))
+        # Holding one block fixed removes the constant, along which there is no information.
+        inverse = np.zeros((count, count))
+        inverse[1:, 1:] = np.linalg.pinv([np.add.reduceat(image, firsts)[1:] for image in images][1:], hermitian=True)
+        return lambda residual: (inverse @ np.add.reduceat(residual, firsts))[block]
+
+    def _solver_for(self, cuts: int) -> Callable[[Array], float]:
+        return partial(self.linear_variance, coarse=self._coarse_solver() if cuts > 8 else None)
+
+    def linear_variance(self, values: Array, coarse: Callable[[Array], Array] | None = None) -> float:
         gradient = self.mass * self.centred(values)
         curvature = self._weights / self._visible**2
         # The observed form is stationary at the solution, so its error is the square of the solver's.
         tolerance = 1e-5 if self._sampling is None else 1e-8
-        response = _solve(self._ranges, self.mass, self._seen, curvature, gradient, tolerance)
+        response = _solve(self._ranges, self.mass, self._seen, curvature, gradient, tolerance, coarse)
         if self._sampling is None:
             return float(gradient @ response)
         influence = response[self._windows.cell] - self._ranges.total(self.mass * response) / self._visible

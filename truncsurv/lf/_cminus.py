@@ -190,7 +190,7 @@ def cminus(
         shift = removal.shift(each.z, k)
         slice_z.append(float(each.pair_sum(shift).z) if each.z.size > 1 else np.nan)
         facts = [
-            f"remaining Efron-Petrosian z = {slice_z[-1]:.2f}"
+            f"remaining Efron-Petrosian z = {slice_z[-1]:z.2f}"
             if np.isfinite(slice_z[-1])
             else "too few objects to test"
         ]

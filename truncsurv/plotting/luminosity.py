@@ -22,10 +22,10 @@ def draw_plane(
 
 
 def slice_colours(count: int) -> list[Any]:
-    """Colours that run in order with redshift; for one slice, the next of the Axes' own."""
+    """Colours that run in order with redshift, darkened to show on white; for one slice, the next of the Axes' own."""
     import matplotlib
 
-    return [None] if count == 1 else list(matplotlib.colormaps["turbo"](np.linspace(0.04, 0.96, count)))
+    return [None] if count == 1 else list(matplotlib.colormaps["turbo"](np.linspace(0.04, 0.96, count))[:, :3] * 0.82)
 
 
 def draw_bins(ax: Any, x: Array, phi: Array, lower: Array, upper: Array, is_whole: Array, **style: Any) -> Any:
