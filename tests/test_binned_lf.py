@@ -194,6 +194,13 @@ def test_swml_is_the_plain_iteration_and_sees_through_a_wall():
     assert_allclose(bare(table["phi_error"]), bare(bootstrap["phi_error"]), rtol=0.2)
 
 
+@pytest.mark.parametrize("width", [1, 0.5])
+def test_wide_bins_do_not_bias_swml(width):
+    catalog, edges = mocks.catalog(mocks.survey(300)), np.arange(-22, -17.9, width)
+    stepwise, plain = (bare(each(catalog, edges).to_table()["phi"]) for each in (ts.lf.swml, ts.lf.vmax))
+    assert_allclose(np.mean(stepwise / plain), 1, atol=0.04)
+
+
 def test_a_jackknife_finds_the_variance_between_regions():
     patch, scales = mocks.survey(10), np.random.default_rng(0).lognormal(0, 0.4, 12)
     tables = [

@@ -170,3 +170,13 @@ def test_regress_on_selected_and_thresholded_data(command, real_data, options):
 def test_an_option_of_another_method_is_refused(command):
     status, _, error = command("regress", "data/disks.csv", "Mdust", "Mstar", "--method", "cox", "--robust")
     assert (status, "--robust does not apply" in error) == (2, True)
+
+
+def test_errors_on_x_are_not_accepted_and_ignored(command):
+    status, _, error = command("regress", "data/disks.csv", "Mdust", "Mstar", "--x-error", 0.1)
+    assert (status, "errors_in_variables" in error) == (2, True)
+
+
+def test_an_option_of_another_luminosity_function_is_refused(command):
+    status, _, error = command("lf", "data/galaxies.ecsv", "--survey", "data/galaxies.toml", "--error", 0.3)
+    assert (status, "only to --method fit" in error) == (2, True)

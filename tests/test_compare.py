@@ -132,3 +132,15 @@ def test_beryllium_matches_r(reference):
         expected = values["two_sample"][theirs]
         assert_allclose([tests[ours].z, tests[ours].pvalue], [expected["chi2"] ** 0.5, expected["p"]], rtol=1e-6)
     assert (round(tests["peto-peto"].pvalue, 4), round(tests["peto-prentice"].pvalue, 4)) == (0.0701, 0.0720)
+
+
+def test_a_dict_names_the_groups_and_not_the_variable():
+    groups = {
+        name: ts.Sample("mass", data={"mass": values}) for name, values in (("Lupus", [1, 2, 4]), ("Sco", [3, 5, 6]))
+    }
+    test = ts.compare(groups)
+    assert (list(test.groups), test.plot().get_xlabel(), test.z) == (
+        ["Lupus", "Sco"],
+        "mass",
+        ts.compare(*groups.values()).z,
+    )

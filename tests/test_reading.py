@@ -144,6 +144,8 @@ DELUXE = (
 LAYOUTS = {
     "remarks in aligned columns": "Name   Flux  Notes\nNGC 1  1.25  ok\nNGC 2  <0.3  faint and quite extended source\n",
     "a blank beside a spaced name": "Name   Flux  Err  z\nNGC1   1.25  0.1  0.1\nNGC 2  <0.3       0.2\n",
+    "spaces in names and in headings": "Name   log LX  Flux\nNGC 1  42.1    1.25\nNGC 2  4.1     <0.3\n",
+    "a dash for no unit": "Name   z     Flux\n       -     (mJy)\nNGC 1  0.01  1.25\nNGC 2  0.02  <0.3\n",
     "a short row of words": "Name,Flux,Type,Notes\nA,1.25,Sy1,ok\nB,<0.3,young star with a disk\n",
     "a flag column": "Name l_Flux Flux\nA = 1.25\nB < 0.3\n",
     "an unnamed flag column": "Name,,Flux\nA,,1.25\nB,<,0.3\n",
@@ -160,6 +162,17 @@ LAYOUTS = {
 def test_awkward_layouts(read, content):
     sample = ts.Sample("Flux", data=read(content))
     assert (sample.rows.value.tolist(), sample.detected.tolist()) == ([1.25, 0.3], [True, False])
+
+
+def test_spaces_in_names_do_not_shift_the_columns(read):
+    table = read(
+        "Name   Type  log LX   S\n             (erg/s)  (mJy)\nNGC 1  Sy1   42.1     4.2\nNGC 2  Sy2   <41.8    1.8\n"
+    )
+    assert (table["Name"].tolist(), table["log LX"].tolist(), table["S"].unit) == (
+        ["NGC 1", "NGC 2"],
+        [42.1, 41.8],
+        u.mJy,
+    )
 
 
 def test_rows_without_numbers_at_the_top_are_rows(read):

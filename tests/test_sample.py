@@ -181,3 +181,11 @@ def test_a_sample_neither_changes_nor_follows_its_inputs():
 def test_a_dataframe_is_indexed_by_position():
     frame = pd.DataFrame({"y": [1.0, 2, 3], "g": list("abc")}, index=[9, 7, 8])
     assert list(ts.Sample("y", data=frame)[[2, 0]].data["g"]) == ["c", "a"]
+
+
+def test_zeros_that_stand_for_non_detections_are_not_averaged():
+    data = {"mass": [9.1, 0, 8.7, 0], "limit": [0, 8.2, 0, 8.4]}
+    with pytest.raises(ts.InputError, match="are 0 beside a limit"):
+        ts.Sample("mass", data=data, unit="dex(Msun)", limit_value="limit")
+    sample = ts.Sample("mass", data=data, unit="dex(Msun)", limit_value="limit", missing_values=[0])
+    assert (sample.rows.value.tolist(), sample.n_limits) == ([9.1, 8.2, 8.7, 8.4], 2)

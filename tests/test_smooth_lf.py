@@ -4,8 +4,7 @@ from dataclasses import replace
 import astropy.units as u
 import numpy as np
 import pytest
-from astropy.modeling import custom_model
-from astropy.modeling.models import Schechter1D
+from astropy.modeling.models import Schechter1D, custom_model
 from numpy.testing import assert_allclose
 from scipy import integrate, optimize
 
@@ -210,3 +209,47 @@ def test_the_sdss_quasars_in_schafer_s_region(real_data, method):
     phi = method(catalog).phi(published["iMAG"], (published["z_low"] + published["z_high"]) / 2)
     assert len(catalog) == 15_057
     assert np.median(np.abs(np.log10(phi.value) - published["log_phi"])) < 0.06
+
+
+def test_logarithms_and_wrong_flux_units_do_not_pass_for_luminosities():
+    survey, table = ts.Survey.read("data/radio.toml"), ts.read("data/radio.ecsv")
+    catalog = survey.observe(table)
+    fit = ts.lf.fit(catalog, "schechter")
+    assert fit.to_table()["unit"].tolist() == ["1 / Mpc3", "W / Hz", ""]
+    for call in (lambda: fit.phi(24.5), lambda: ts.lf.fit(catalog, ts.lf.Schechter(l_star=24.5))):
+        with pytest.raises(ts.InputError, match="logarithm"):
+            call()
+    with pytest.warns(ts.TruncsurvWarning, match="times the survey's limit"):
+        survey.observe({"z": table["z"], "flux": 1000 * table["flux"].value})
+
+
+def test_fields_that_share_redshifts_do_not_spoil_the_goodness_of_fit():
+    table = mocks.survey(100, faint_limit=18.5 * u.mag).simulate(mocks.SCHECHTER, luminosity_range=(-25, -15), rng=1)
+    table["depth"] = np.random.default_rng(1).uniform(17.5, 18.5, len(table)) * u.mag
+    catalog = mocks.survey(100, faint_limit="depth", luminosity_range=(-25, -15)).observe(table)
+    assert ts.lf.fit(catalog, mocks.SCHECHTER).goodness_of_fit.pvalue > 0.01
+
+
+def test_a_jackknife_of_a_fit_does_not_depend_on_its_start_and_follows_its_errors():
+    @custom_model
+    def schechter(magnitude, n=1e-3, knee=-21.0):
+        return n * mocks.SCHECHTER(magnitude - knee - 21) / 5e-3
+
+    table = mocks.survey(10).simulate(mocks.SCHECHTER, luminosity_range=(-25, -15), rng=0)
+    table["e"] = 0.05
+    catalog, regions = mocks.survey(10).observe(table), np.arange(len(table)) % 5
+    low, high = (
+        ts.lf.jackknife(ts.lf.fit, catalog, schechter(n=start), regions=regions, error="e").errors["n"]
+        for start in (5e-6, 1e-3)
+    )
+    assert_allclose(low, high, rtol=0.1)
+
+
+def test_models_with_units_and_ranges_beyond_the_objects():
+    catalog = mocks.catalog(mocks.survey(10))
+    fit = ts.lf.fit(catalog, Schechter1D(1e-3 / u.Mpc**3, -21 * u.ABmag, -1))
+    assert_allclose(fit.params["alpha"], ts.lf.fit(catalog, "schechter").params["alpha"], rtol=1e-3)
+    assert mocks.SCHECHTER(-20 * u.mag) == mocks.SCHECHTER(-20)
+    assert np.isnan(fit.curve_table([-21, -20], [0.01, 0.5, 0.6])["phi"].value).tolist() == [False, True]
+    with pytest.raises(ts.InputError, match="below every object"):
+        fit.number_density((-5, None))

@@ -188,3 +188,9 @@ def test_the_swift_bursts_evolve_as_published(real_data):
     assert (len(bursts), round(ts.efron_petrosian_tau(bursts).z, 2)) == (127, 4.69)
     assert_allclose(k.value, 2.425, atol=0.002)
     assert_allclose(k.interval(), [2.04, 2.82], atol=0.006)
+
+
+def test_a_completeness_function_is_not_asked_about_no_rows():
+    survey = mocks.survey(completeness=lambda flux, z: 0.9 + 0 * z)
+    with pytest.raises(ts.InputError, match="No row is inside"):
+        survey.observe({"z": [5.0], "flux": [17.0]})

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import truncsurv as ts
 
@@ -45,11 +46,15 @@ def run(options: argparse.Namespace) -> str:
         )
         for path in paths
     ]
+    groups: Any = samples[0]
     if options.against:
-        samples = [sample.renamed(f"{path.name}: {sample.name}") for path, sample in zip(paths, samples, strict=True)]
+        names = [path.name for path in paths]
+        if len(set(names)) < len(names):
+            names = [f"{index}: {path}" for index, path in enumerate(paths, start=1)]
+        groups = dict(zip(names, samples, strict=True))
     with random_keywords(options) as keywords:
         result = ts.compare(
-            *samples,
+            groups,
             by=options.by,
             test=options.test,
             strata=options.strata,
@@ -57,4 +62,4 @@ def run(options: argparse.Namespace) -> str:
             **keywords,
         )
     write_outputs(options, result.to_table, lambda ax: result.plot(ax, level=options.level))
-    return str(result)
+    return str(result).replace('permutations="exact"', "--permutations exact")

@@ -9,13 +9,26 @@ from typing import Any
 import truncsurv as ts
 
 from ..errors import InputError
-from .models import LARGEST_LOGARITHM, add_model_arguments, model_class, model_parameters
+from .models import add_model_arguments, model_class, model_parameters
 from .outputs import add_output_arguments, write_outputs
 from .resampling import add_random_arguments, random_keywords
 from .samples import add_file_arguments, read_table
 
 BINNED = ("cminus", "page_carrera", "vmax", "swml")
 METHODS = (*BINNED, "fit", "schafer", "kelly", "v_over_vmax", "density_evolution")
+
+
+# The options that only some methods take, with their defaults.
+SPECIAL_OPTIONS: dict[str, tuple[Any, tuple[str, ...]]] = {
+    "evolution": ("auto", ("cminus", "density_evolution")),
+    "brighter_than": (None, ("density_evolution",)),
+    "duration": (None, ("density_evolution",)),
+    "model": ("schechter", ("fit",)),
+    "params": ([], ("fit",)),
+    "fix": ([], ("fit",)),
+    "conditional": (False, ("fit",)),
+    "error": (None, ("fit",)),
+}
 
 
 def _evolution(text: str) -> Any:
@@ -81,6 +94,7 @@ def _edges(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
     import numpy as np
 
     from ..lf.bins import MAX_BINS, default_bins
+    from ..survey.band import LARGEST_LOGARITHM
 
     if options.bins is None:
         return default_bins(catalog)
@@ -170,6 +184,9 @@ def _partition_threads(options: argparse.Namespace, catalog: "ts.Catalog") -> An
 
 
 def run(options: argparse.Namespace) -> str:
+    for name, (default, methods) in SPECIAL_OPTIONS.items():
+        if options.method not in methods and getattr(options, name) not in (default, None):
+            raise InputError(f"--{name.replace('_', '-')} applies only to --method {' or '.join(methods)}.")
     catalog = _observe(options, options.file, options.survey)
     for path, survey in options.add:
         catalog += _observe(options, path, survey)

@@ -5,8 +5,6 @@ from typing import Any
 
 from ..errors import InputError, nearest_names
 
-LARGEST_LOGARITHM = 100
-"""No luminosity in erg/s or W/Hz is this small, so a smaller number is its log10."""
 MODELS = ("schechter", "double-schechter", "double-power-law")
 
 
@@ -17,7 +15,7 @@ def add_model_arguments(parser: Any) -> None:
         nargs="+",
         default=[],
         metavar="NAME=VALUE",
-        help="phi_star, m_star or l_star, alpha, and so on; k_luminosity and k_density add evolution",
+        help="phi_star, m_star or l_star (or its log10), alpha, and so on; k_luminosity and k_density add evolution",
     )
 
 
@@ -28,6 +26,8 @@ def model_class(options: argparse.Namespace, is_magnitude: bool) -> Any:
 
 
 def model_parameters(pairs: list[str], names: tuple[str, ...]) -> dict[str, float]:
+    from ..survey.band import LARGEST_LOGARITHM
+
     parameters = {}
     for pair in pairs:
         name, _, value = pair.partition("=")
@@ -37,4 +37,6 @@ def model_parameters(pairs: list[str], names: tuple[str, ...]) -> dict[str, floa
             parameters[name] = float(value)
         except ValueError:
             raise InputError(f"Write a parameter as NAME=NUMBER, not {pair!r}.") from None
+    if 0 < parameters.get("l_star", 0) < LARGEST_LOGARITHM:
+        parameters["l_star"] = 10 ** parameters["l_star"]
     return parameters

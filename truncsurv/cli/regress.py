@@ -72,6 +72,10 @@ def _keywords(options: argparse.Namespace) -> dict[str, Any]:
     }
     if unused := [name for name in given if name not in METHODS[options.method]]:
         raise InputError(f"--{unused[0].replace('_', '-')} does not apply to --method {options.method}.")
+    if options.x_error is not None and options.x_snr is None and options.method != "errors_in_variables":
+        raise InputError(
+            f"--method {options.method} takes X as exact. With --x-error, use --method errors_in_variables."
+        )
     return {"method" if name == "estimator" else name: value for name, value in given.items()}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import truncsurv as ts
 
 from ..errors import InputError
-from .models import LARGEST_LOGARITHM, add_model_arguments, model_class, model_parameters
+from .models import add_model_arguments, model_class, model_parameters
 from .outputs import add_output_arguments, write_outputs
 
 
@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _luminosity(text: str, is_magnitude: bool) -> Any:
     from ..io.units import quantity_from_text
+    from ..survey.band import LARGEST_LOGARITHM
 
     end = None if text.lower() == "none" else quantity_from_text(text)
     return 10**end if isinstance(end, float) and not is_magnitude and end < LARGEST_LOGARITHM else end

@@ -137,6 +137,9 @@ def _turnbull_sums(sample: Sample, labels: Array, groups: int) -> tuple[Array, A
 
 def _grouped(samples: tuple[Any, ...], by: Any, strata: Any) -> tuple[Sample, Array, list[str], Array | None]:
     """The pooled sample, each row's group, the groups' names, and each row's stratum."""
+    given = None
+    if len(samples) == 1 and isinstance(samples[0], Mapping):
+        given, samples = list(map(str, samples[0])), tuple(samples[0].values())
     if (by is None) == (len(samples) == 1) or not samples:
         raise InputError("Give two or more samples, or one sample and by=, the column that labels its groups.")
     if by is not None:
@@ -148,7 +151,10 @@ def _grouped(samples: tuple[Any, ...], by: Any, strata: Any) -> tuple[Sample, Ar
         parts = on_one_axis(list(samples))
         sample, labels = pooled(parts), np.repeat(np.arange(len(parts), dtype=np.int16), [len(part) for part in parts])
         names = [part.name for part in parts]
-        names = names if len(set(names)) == len(names) else [f"sample {index + 1}" for index in range(len(parts))]
+        sample = sample if len(set(names)) == 1 else sample.renamed("value")
+        names = given or (
+            names if len(set(names)) == len(names) else [f"sample {index + 1}" for index in range(len(parts))]
+        )
     if not 2 <= len(names) <= MAX_GROUPS:
         raise InputError(f"There must be from 2 to {MAX_GROUPS} groups to compare, not {len(names)}.")
     stratum = None
@@ -206,7 +212,8 @@ def compare(
     Parameters
     ----------
     *samples : Sample or array
-        Two or more, converted to the unit of the first; or one, with ``by``.
+        Two or more, converted to the unit of the first; a dict of them, whose keys name the groups; or one, with
+        ``by``.
     by : str or array, optional
         Labels of the groups, which are taken in sorted order.
     test : str, optional

@@ -89,8 +89,8 @@ def _wide_gaps(line: str) -> list[str]:
     return re.split(r"\s{2,}", line.strip())
 
 
-def _aligned(lines: list[str]) -> Callable[[str], list[str]]:
-    """Cut at the character positions that are blank in the heading and in every row."""
+def _aligned(lines: list[str], stretch: str = "x+") -> Callable[[str], list[str]]:
+    """Cut at the character positions that are blank in the heading and in every row; ``stretch`` matches the rest."""
     lines = [line.expandtabs() for line in lines]
     rows = [
         index
@@ -101,7 +101,7 @@ def _aligned(lines: list[str]) -> Callable[[str], list[str]]:
     above = [
         index
         for index in range(first)
-        if re.search("[A-Za-z]", lines[index]) and not re.match(r"\s*#?\s*[(\[]", lines[index])
+        if re.search("[A-Za-z]", lines[index]) and not re.match(r"[-#\s.]*[(\[]", lines[index])
     ]
     top = next((index for index in reversed(above) if index not in rows), first)
     block = [(lines or [""])[top].replace("#", " "), *(lines[index] for index in rows if index > top)]
@@ -110,7 +110,7 @@ def _aligned(lines: list[str]) -> Callable[[str], list[str]]:
         for characters in zip(*(line.ljust(max(map(len, block))) for line in block), strict=True)
     )
     # A stretch with nothing above it in the heading is the rest of a name, or an error, and not a column.
-    cuts = [match.start() for match in re.finditer("x+", used) if block[0][match.start() : match.end()].strip()][1:]
+    cuts = [match.start() for match in re.finditer(stretch, used) if block[0][match.start() : match.end()].strip()][1:]
 
     def split(line: str) -> list[str]:
         line = line.expandtabs()
@@ -158,6 +158,23 @@ def _first_vizier_table(text: str) -> str:
     return text[: starts[1] + 1]
 
 
+def _has_spaced_names(head: list[str]) -> bool:
+    """Whether wide gaps part the columns, and the heading's single spaces fall in other columns than the rows' do."""
+    if not (typical := _typical(head)):
+        return False
+    rows = [[_words(field) for field in _wide_gaps(line)] for line in typical]
+    if len({len(row) for row in rows}) > 1 or any(words[1:] and is_number(words[0]) for row in rows for words in row):
+        return False
+    counts = [list(map(len, row)) for row in rows]
+    above = (
+        [len(field.split()) for field in _wide_gaps(line.lstrip("# "))]
+        for line in head[: head.index(typical[0])]
+        if not _NUMBER.search(line)
+    )
+    heading = next((each for each in above if len(each) == len(counts[0]) > 1), None)
+    return heading is not None and any(row != heading and sum(row) == sum(heading) for row in counts)
+
+
 def _whitespace_splitters(text: str, head: list[str]) -> list[Callable[[], Splitter]]:
     """Ways to split on spaces, the likeliest first. Columns that line up are believed over a count of words."""
     aligned = _aligned(head)
@@ -169,6 +186,8 @@ def _whitespace_splitters(text: str, head: list[str]) -> list[Callable[[], Split
         lambda: _by_line(_aligned(text.split("\n"))),
         lambda: _by_line(_wide_gaps),
     ]
+    if _has_spaced_names(head):
+        return [lambda: _by_line(_aligned(text.split("\n"), "x+(?: x+)*")), *ways[2:]]
     return [ways[2], *ways] if is_shifted else ways
 
 

@@ -186,6 +186,8 @@ def density_evolution(
     threshold = float(np.quantile(de_evolved, FAINTEST_SHARE))
     if brighter_than is not None:
         given = numbers(brighter_than, "brighter_than")
+        if given.values.ndim:
+            raise InputError("brighter_than must be one luminosity.")
         threshold = float(band.luminosity.brightness(given.values, given.unit, "brighter_than"))
         if not de_evolved.min() <= threshold <= de_evolved.max():
             ends = " to ".join(

@@ -139,6 +139,10 @@ def _conditional(likelihood: Likelihood, point: Array) -> tuple[Array, Array, Ar
         order = np.argsort(likelihood.objects.z)
         z, visible = likelihood.objects.z[order], likelihood.visible(point)[order]
         weights = 1 / (1 + visible / np.quantile(visible, SPARSE_SHARE))
+        # Averaged in groups, since neighbours in z may come from surveys of different depths.
+        z, weights = np.transpose(
+            [part.mean(axis=1) for part in np.array_split(np.array([z, weights]), min(20, z.size), axis=1)]
+        )
 
         def emphasis(depth: Array) -> Array:
             return np.interp(depth, z, weights)

@@ -85,7 +85,14 @@ def jackknife(
         estimator(catalog.part(labels != code, 1 - share), *arguments, **keywords)
         for code, share in enumerate(progress_bar("Jackknife", items=shares, show=keywords.get("progress", True)))
     )
-    draws = np.array([part._phi.ravel() if is_binned else part._solution for part in parts])
+    draws = np.array(
+        [
+            part._phi.ravel()
+            if is_binned
+            else whole._likelihood.parameters.encode(part._likelihood.parameters.decode(part._solution))
+            for part in parts
+        ]
+    )
     # These weights reduce to (K - 1) / K for equal regions (Busing, Meijer and van der Leeden 1999).
     offsets = (draws - (1 - shares) @ draws / (len(shares) - 1)) * np.sqrt((1 / shares - 1) / len(shares))[:, None]
     covariance = offsets.T @ offsets

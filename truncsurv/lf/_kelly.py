@@ -182,12 +182,10 @@ def kelly(
     draws = draws[:: -(-len(draws) // DRAWS_KEPT)]
     # A prior flat in the logarithm of the total makes the expected number detected a gamma variate.
     draws[..., 0] += np.log(effect * random.standard_gamma(count.sum(), len(draws)))[:, None]
-    area = sum(field.area for field in catalog.fields)
     with np.errstate(divide="ignore"):
-        everything = (
-            area
-            * np.prod(frame.scale)
-            * integral_between(draws, *frame(np.zeros(2), np.array([space.near, space.far]))[1])
+        everything = np.prod(frame.scale) * sum(
+            field.area * integral_between(draws, *frame(np.zeros(2), np.array([field.space.near, field.space.far]))[1])
+            for field in catalog.fields
         )
     expected = intensity(draws, x, y) * exposure
     unseen = np.maximum(everything - expected.sum(axis=1), 0)

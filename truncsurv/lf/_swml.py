@@ -15,6 +15,8 @@ from .summing import typical_weight
 from .unseen import exposures, reach
 
 MAX_STEPS = 500
+WIDEST_STEP = 0.05
+"""In dex. Flat steps bias phi low as the square of their width: by 15% at 0.2 dex, and 1% at this."""
 
 
 def _numbers(objects: Objects, index: Array, edges: Array) -> tuple[Array, Array, tuple[float, float]]:
@@ -43,13 +45,28 @@ def _numbers(objects: Objects, index: Array, edges: Array) -> tuple[Array, Array
     return totals, covariance, span
 
 
+def _summed_steps(
+    objects: Objects, index: Array, edges: Array, widest: float
+) -> tuple[Array, Array, tuple[float, float]]:
+    """`_numbers` on narrow steps, summed into the bins."""
+    widths = np.diff(edges)
+    occupied = np.bincount(index, minlength=widths.size) > 0
+    widest = max(widest, widths[occupied].sum() / MAX_STEPS)
+    parts = np.where(occupied, np.ceil(widths / widest - 1e-6), 1).astype(int)
+    firsts = np.cumsum(parts) - parts
+    steps = np.interp(np.arange(parts.sum() + 1), np.append(firsts, parts.sum()), edges)
+    place = np.clip(np.searchsorted(steps, objects.brightness, "right") - 1, firsts[index], (firsts + parts - 1)[index])
+    totals, covariance, span = _numbers(objects, place, steps)
+    return np.add.reduceat(totals, firsts), np.add.reduceat(np.add.reduceat(covariance, firsts), firsts, axis=1), span
+
+
 def swml(catalog: Catalog, bins: Any, z_bins: Any = None) -> BinnedLuminosityFunction:
     """Estimate a luminosity function as steps, by maximum likelihood (Efstathiou, Ellis and Peterson 1988).
 
     It maximises ``sum w_i log(phi(L_i) / integral of phi over window i)``, which clustering does not bias, and is
     normalised as `cminus` is: it describes the whole slice, and has the column ``determined``. Its ``covariance``
-    includes that of the normalisation. It assumes no evolution within a slice, and steps narrow enough that phi
-    changes little across one.
+    includes that of the normalisation. It assumes no evolution within a slice. Bins wider than 0.125 mag, or
+    0.05 dex, are sums of steps no wider than that.
 
     Parameters
     ----------
@@ -73,7 +90,7 @@ def swml(catalog: Catalog, bins: Any, z_bins: Any = None) -> BinnedLuminosityFun
     for part, rows in zip(grid.slices, grid.members(catalog.objects.z), strict=True):
         index = grid.index(catalog.objects.brightness[rows], part)
         objects, index = catalog.objects.take(rows[index < size]), index[index < size]
-        *numbers, span = _numbers(objects, index, grid.edges)
+        *numbers, span = _summed_steps(objects, index, grid.edges, WIDEST_STEP * catalog.band.per_dex)
         parts.append(numbers)
         reaches.append(reach(part, grid.edges, span, [np.zeros(1)] * len(part.shells)))
         counts.append([grid.total(index), grid.total(index, objects.weight)])

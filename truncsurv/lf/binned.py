@@ -154,7 +154,13 @@ class BinnedLuminosityFunction(Result):
     def _notes(self) -> list[str]:
         unit = f"per {self.catalog.space.volume_unit} and per {self.catalog.band.step_unit}"
         binned = f"{int(self._count.sum())} objects lie in the bins, which are in {self._bins.axis.unit}; phi is {unit}"
-        return [*self.catalog.describe(), binned, *self.notes]
+        masked = ["phi is masked (nan) where the data leave too much of a bin undetermined; phi_lower still holds"]
+        return [
+            *self.catalog.describe(),
+            binned,
+            *self.notes,
+            *masked * bool((self._is_lower_limit() & (self._count > 0)).any()),
+        ]
 
     def plot(self, ax: Any = None, *, level: float = ONE_SIGMA, label: Any = None, **style: Any) -> Any:
         """Draw each slice in its own colour: open symbols on partly covered bins, and arrows on limits.

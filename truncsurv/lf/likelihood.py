@@ -1,6 +1,7 @@
 """The unbinned likelihoods of a parametric luminosity function."""
 
 import re
+import threading
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -21,6 +22,10 @@ TABLE_LUMINOSITIES, TABLE_DEPTHS = 1500, 48
 _SCALES = re.compile(r"phi|amplitude|norm|l_?star|x_break", re.IGNORECASE)
 
 
+_WORKING_COPY = threading.RLock()
+"""Held while a model is set to a point, since samplers may evaluate it from several threads."""
+
+
 class Parameters:
     """A model's free parameters, with the positive scales among them as logarithms."""
 
@@ -34,6 +39,8 @@ class Parameters:
             raise InputError(
                 f"This catalog is {'in' if catalog.band.is_magnitude else 'not in'} magnitudes. Use {name}."
             )
+        if "l_star" in model.param_names and model.l_star.unit is None:
+            catalog.band.luminosity.brightness(np.array(model.l_star.value), None, "l_star")
         self._free = [model.param_names.index(name) for name in self.names]
         values = model.parameters[self._free]
         is_scale = np.array([bool(_SCALES.search(name)) for name in self.names]) | (values > 1e4) | (values < 1e-5)
@@ -67,7 +74,13 @@ class Parameters:
 
     def phi(self, point: Array, brightness: Array, z: Array, error: Any = None) -> Array:
         """The model; with ``error``, as it appears after normal scatter in brightness."""
-        density = Density(self.model_at(point), self._catalog.band, self._catalog.space)
+        with _WORKING_COPY:
+            return self._phi(
+                Density(self.model_at(point), self._catalog.band, self._catalog.space), brightness, z, error
+            )
+
+    @staticmethod
+    def _phi(density: Density, brightness: Array, z: Array, error: Any) -> Array:
         if error is None:
             return np.maximum(density(brightness, z), TINY)
         nodes, weights = np.polynomial.hermite_e.hermegauss(15)

@@ -18,7 +18,7 @@ class _Evolving(FittableModel):
     n_inputs = 2
     n_outputs = 1
     in_magnitudes = False
-    input_units = None  # or astropy would read the type annotations of evaluate as units
+    input_units = return_units = None  # or astropy would read the type annotations of evaluate as units
 
     def __new__(cls, *values: Any, **keywords: Any) -> Any:
         # By the time that __init__ runs, astropy has filled in every default.

@@ -15,6 +15,7 @@ from ..errors import InputError, nearest_names
 from ..results.estimate import Estimate, plus_minus, with_unit
 from ..results.hypothesis_test import HypothesisTest
 from ..results.result import ONE_SIGMA, Interval, ReadOnly, frozen
+from ..sample.columns import numbers
 from ..survey.survey import brightness_range
 from .likelihood import Likelihood, with_gradient
 from .smooth import FittedLuminosityFunction
@@ -128,6 +129,8 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
         low, high = brightness_range(band, luminosity_range)
         low = seen.min() if np.isinf(low) else low
         high = max(seen.max(), low) + 3 * band.per_dex if np.isinf(high) else high
+        if not low < high:
+            raise InputError("luminosity_range lies below every object, where an open faint end stops. Give both ends.")
         edges = np.linspace(low, high, 4001)
         brightness, depth = (edges[1:] + edges[:-1]) / 2, self._points(1.0, z)[1]
         if depth.ndim:
@@ -156,7 +159,11 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
         """
         band = self.catalog.band
         unit = band.luminosity.axis.unit if not band.is_magnitude else u.one if solar_magnitude is None else u.solLum
-        shift = (solar_magnitude or 0.0) * band.is_magnitude
+        shift = (
+            0.0
+            if solar_magnitude is None
+            else float(numbers(solar_magnitude, "solar_magnitude").values) * band.is_magnitude
+        )
         return self._integral(
             "Luminosity density",
             luminosity_range,
@@ -175,10 +182,9 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
         side = int(np.clip(np.sqrt(objects.z.size / OBJECTS_PER_CELL), 2, 10))
         faint, own, bright = likelihood.brighter_than(self._solution, objects.low, objects.brightness, objects.high)
         place = np.clip((side * (faint - own) / np.maximum(faint - bright, 1e-300)).astype(int), 0, side - 1)
-        z, expected = likelihood.nodes[1][:, 0], likelihood.expected(self._solution)
-        order = np.argsort(z)
-        running = np.cumsum(expected[order]) - expected[order] / 2
-        depths = np.interp(objects.z, z[order], running) / expected.sum()
+        z, node = np.unique(likelihood.nodes[1][:, 0], return_inverse=True)
+        expected = np.bincount(node, likelihood.expected(self._solution))
+        depths = np.interp(objects.z, z, np.cumsum(expected) - expected / 2) / expected.sum()
         if self._is_conditional:
             depths = np.argsort(np.argsort(objects.z)) / objects.z.size
         group = np.minimum((side * depths).astype(int), side - 1)
@@ -206,11 +212,24 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
     def _settings(self) -> dict[str, Any]:
         return {"log_likelihood": self.log_likelihood, "aic": self.aic, "bic": self.bic}
 
+    def _units(self) -> list[str]:
+        """The unit of each free parameter: its own, or the one that the package's models imply."""
+        model, band, density = self.model, self.catalog.band, 1 / self.catalog.space.volume_unit
+        implied = {}
+        if hasattr(model, "in_magnitudes"):
+            density = (density / band.step_unit if "beta" in model.param_names else density).unit
+            implied = dict.fromkeys(("l_star", "m_star"), band.luminosity.axis.unit) | {
+                "phi_star": density,
+                "phi_star_2": density,
+            }
+        return [str(getattr(model, name).unit or implied.get(name, "")) for name in self.free]
+
     def _printed(self) -> dict[str, list[Any]]:
         values = self._likelihood.parameters.decode(self._solution)
         return {
             "parameter": list(self.free),
             "estimate": list(map(plus_minus, values, np.sqrt(np.diag(self.covariance)))),
+            "unit": self._units(),
         }
 
     def to_table(self, level: float = ONE_SIGMA) -> QTable:
@@ -219,7 +238,7 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
         columns |= dict(
             zip(("error", "lower", "upper"), (np.sqrt(np.diag(self.covariance)), *self._ends(level)), strict=True)
         )
-        return self._table(columns, level=level, **self._settings(), notes=self._notes())
+        return self._table(columns | {"unit": self._units()}, level=level, **self._settings(), notes=self._notes())
 
     def _notes(self) -> list[str]:
         scores = f"log-likelihood {self.log_likelihood:.2f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}"

@@ -81,7 +81,8 @@ class SmoothLuminosityFunction(Result):
         nodes, weights = np.polynomial.legendre.leggauss(DEPTHS_AVERAGED)
         near, far = max(near, space.near), min(far, space.far)
         if not near < far:
-            raise InputError(f"A slice in z_bins lies outside the survey's {space.near:g} to {space.far:g}.")
+            unknown = np.full(brightness.size, np.nan)
+            return unknown, unknown, unknown, np.zeros(brightness.size, dtype=bool)
         z = near + (far - near) * (nodes + 1) / 2
         shares = weights * space.volume_gradient(z)
         (grid, z), shares = np.broadcast_arrays(brightness[:, None], z), shares / shares.sum()

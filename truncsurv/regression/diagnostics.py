@@ -11,6 +11,8 @@ from ..results.hypothesis_test import HypothesisTest
 
 MAX_ROWS = 20_000
 SHAPE_STEP = 1e-3
+BARTLETT = 6.5
+"""The test of shape runs high by about this many times n / detections^2, as found by simulating normal errors."""
 
 
 def chi_square_test(method: str, statistic: float, df: int) -> HypothesisTest:
@@ -57,5 +59,7 @@ def diagnose(likelihood: CensoredLikelihood, solution: Array, design_effect: flo
         tests["heteroscedasticity"] = chi_square_test("Test of equal scatter", 2 * gain / design_effect, extra)
     start = np.append(solution, [0.0, 0.0])
     gain = maximize(lambda point: _with_shape(likelihood, point), start, likelihood.total, 1e-8, 25).value - null
-    tests["normality"] = chi_square_test("Test of the errors' skewness and tails", 2 * gain / design_effect, 2)
+    measured = max(int(np.isfinite(data.high - data.low).sum()), 1)
+    inflation = design_effect * (1 + BARTLETT * data.low.size / measured**2)
+    tests["normality"] = chi_square_test("Test of the errors' skewness and tails", 2 * gain / inflation, 2)
     return tests

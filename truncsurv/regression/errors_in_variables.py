@@ -147,7 +147,8 @@ def errors_in_variables(
     """
     x, y = paired("errors_in_variables", x=x, y=y)
     if x.n_limits or y.rows.has_between:
-        raise InputError("errors_in_variables treats upper and lower limits in y only. Use akritas_theil_sen or tobit.")
+        other = "akritas_theil_sen" if x.n_limits else "tobit"
+        raise InputError(f"errors_in_variables treats upper and lower limits in y only. Use {other}.")
     if not (isinstance(components, (int, np.integer)) and 1 <= components <= 20):
         raise InputError(f"components must be from 1 to 20, not {components!r}.")
     require_detections(y, 5, "a proper posterior")

@@ -141,7 +141,7 @@ def labelled_axis(name: str, own_unit: Any, given_unit: Any) -> Axis:
     refines = own_unit is not None and _log_scale(own_unit) is own_unit and str(_log_scale(unit)) == str(own_unit)
     if own_unit is not None and not refines and str(own_unit) != str(unit) and own_unit != unit:
         raise InputError(
-            f"{name!r} is in {own_unit}, which conflicts with unit={str(unit)!r}. Leave unit= out; to convert, "
-            "use Sample(...).to(unit)."
+            f"{name!r} is in {own_unit}, which conflicts with the given unit, {unit}. A unit only labels bare numbers: "
+            "leave it out and convert with 'to' or, if the table's unit is wrong, correct it there."
         )
     return Axis(name, unit)

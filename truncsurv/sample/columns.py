@@ -161,7 +161,8 @@ def numbers(column: Any, name: str) -> Numbers:
     if cells.dtype.kind == "U":
         parsed = parse_cells((cells if mask is None else np.where(mask, "", cells)).reshape(-1))
         fix = (
-            "Correct those cells, or leave them blank. Write numbers with a decimal point and no thousands separators."
+            "Correct those cells, or leave them blank. Write numbers with a decimal point and no thousands separators, "
+            "and errors as 4.5 +/- 0.3."
         )
         refuse_rows(parsed.unreadable, name, "are not numbers", fix, cells.reshape(-1))
         return Numbers(parsed.values.reshape(cells.shape), unit, parsed.signs)

@@ -120,11 +120,20 @@ class Reading:
             if fill_blanks and unlisted.any():
                 faint = self.axis.faint_side("limit_value= on its own", "upper_limit= or lower_limit=")
                 side = np.where(unlisted, np.int8(faint), side)
+            if fill_blanks and not side.any() and self._missing_values is None:
+                fix = "If those are the non-detections, pass missing_values=[0], or mark them with detected=."
+                stand_ins = (values == 0) & (np.abs(threshold) > 0)
+                refuse_rows(stand_ins, name, f"are 0 beside a limit in {limit_name!r}, and none is blank", fix)
             values = self.screened(np.where(side == DETECTED, values, threshold), limit_name)
             self.require(np.isnan(values) & (side != DETECTED), limit_name, "They are limits, so each needs a value.")
         if not np.isfinite(values.sum()):
             self.require(np.isnan(values), name, "If they are non-detections, give their limits with limit_value=.")
-            refuse_rows(np.isinf(values), name, "are infinite", "Give a finite value or limit, or remove them.")
+            refuse_rows(
+                np.isinf(values),
+                name,
+                "are infinite",
+                'Give a finite value, or pass missing_values=[-inf, inf] with missing="drop".',
+            )
         return Rows(values, side, threshold=threshold)
 
     def _window(self, truncation: Any, faint_limit: Any, bright_limit: Any) -> list[Array | None]:

@@ -12,6 +12,8 @@ from ..errors import InputError
 from ..sample.axis import Axis
 
 LUMINOSITY_UNITS = (u.erg / u.s, u.W / u.Hz, u.erg, u.erg / u.s / u.AA)
+LARGEST_LOGARITHM = 100
+"""No luminosity in those units is this small, so a smaller number is its log10."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Scale:
             return -self.axis.take(values, unit, what)
         if Axis("", unit).is_logarithmic and not Axis("", unit).is_magnitude:
             return self.axis.logarithm().take(values, unit, what)
+        if unit is None and self.axis.unit in LUMINOSITY_UNITS and ((values > 10) & (values < LARGEST_LOGARITHM)).any():
+            raise InputError(
+                f"{what} is far too small to be in {self.axis.unit}. If it is a logarithm, raise 10 to its power."
+            )
         with np.errstate(divide="ignore"):
             return np.log10(np.maximum(self.axis.take(values, unit, what), 0.0))
 

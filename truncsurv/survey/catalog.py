@@ -185,7 +185,7 @@ class Catalog(Result):
 
     def for_objects(self, column: Any) -> Any:
         """A column with an entry for each object, from one that has that or an entry for each row of the table."""
-        is_whole = np.ndim(column) == 1 and len(column) == sum(self.tallies.values())
+        is_whole = np.ndim(column) == 1 and len(self) != len(column) == sum(self.tallies.values())
         return Data({"column": column}).take(self.rows)["column"] if is_whole else column
 
     def part(self, keep: Array, share: float) -> "Catalog":

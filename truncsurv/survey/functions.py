@@ -28,6 +28,8 @@ def evaluated(
     It may be written for arrays or for one number at a time, and may want its first argument in one of ``units``.
     """
     first, failures = arguments[0], []
+    if not first.size:
+        return first, None
     for values in (first, *(first << unit for unit in units)):
         for one_by_one in (False, True):
             try:
@@ -37,7 +39,7 @@ def evaluated(
                     ]
                 else:
                     result = function(values, *arguments[1:])
-            except (TypeError, ValueError, AttributeError) as error:
+            except (TypeError, ValueError, AttributeError, u.UnitsError) as error:
                 failures.append(error)
                 continue
             found = numbers(result, what)

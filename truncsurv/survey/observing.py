@@ -9,7 +9,7 @@ import numpy as np
 
 from .._kernels import Array
 from .._kernels.ties import slack
-from ..errors import InputError, refuse_rows, require_choice
+from ..errors import InputError, refuse_rows, require_choice, warn
 from ..io.units import parse_unit
 from ..results.result import ReadOnly, frozen
 from ..sample.axis import Axis
@@ -94,6 +94,15 @@ class Observation:
         values, axis, signs = self.column(argument, keyword, unit)
         return convert(values, axis.unit, repr(axis.name)), -signs if axis.is_magnitude else signs, axis.name
 
+    def _check_scale(self, flux: Any, unit: Any, clearance: float) -> None:
+        """Most of a flux-limited sample lies near its limit, unless the fluxes were taken in the wrong unit."""
+        if 2 < clearance < np.inf and numbers(*self.data.resolve(flux, "flux")).unit is None:
+            warn(
+                f"The fluxes have no unit and were taken to be in {unit}, but the faintest is "
+                f"{10**clearance:.0f} times "
+                "the survey's limit. If they are in another unit, state the limit in that one."
+            )
+
     def _weights(self, field: Field, column: Any, floor: float, flux: Array, z: Array) -> tuple[Array, Array]:
         share, name = np.ones(z.size), "completeness"
         if column is not None:
@@ -146,6 +155,8 @@ class Observation:
             reasons = "; ".join(f"{rows.size} {reason}" for reason, rows in self._excluded.items())
             raise InputError(f"No row is inside the survey ({reasons}). Check the columns, the limits and their units.")
         rows = np.flatnonzero(self._kept)
+        if flux is not None and not band.is_magnitude and rows.size >= 20:
+            self._check_scale(flux, band.limit_unit, (observed - faint)[rows].min())
         if field.completeness is not None:
             faint, bright = (limit + offset for limit, offset in zip(field.reachable_fluxes(z), own, strict=True))
         pick = slice(None) if rows.size == z.size else rows
