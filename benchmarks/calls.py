@@ -130,24 +130,24 @@ def present(result):
     return file.tell()
 
 
-def measure(call, table):
+def measure(call, table, with_memory):
     seconds, result = best_time(lambda: call(table), 0.3, fewest=1)
     after, size = best_time(lambda: present(result), 0, fewest=1)
-    return Run(seconds, after, peak_megabytes(lambda: call(table)), size)
+    return Run(seconds, after, peak_megabytes(lambda: call(table)) if with_memory else np.nan, size)
 
 
 def cells(call, make, most_rows):
     """A cell for each size, then the growth over the last factor of ten, and the largest figure."""
-    runs = []
+    runs, traced = [], [size for size in SIZES if size <= most_rows][-2:]
     for size in SIZES:
         try:
-            runs += [measure(call, make(size))] if size <= most_rows else []
+            runs += [measure(call, make(size), size in traced)] if size <= most_rows else []
             yield f"{show(runs[-1].call)} + {show(runs[-1].after)}" if size <= most_rows else ""
         except ts.TruncsurvError:
             yield "refused"
     before, last = runs[-2:]
     yield f"{last.megabytes:.0f} MB"
-    yield f"{last.call / before.call:.0f}x, {last.megabytes / before.megabytes:.0f}x"
+    yield f"{last.call / before.call:.0f}x, {last.megabytes / before.megabytes:.0f}x" if most_rows >= SIZES[-1] else ""
     yield f"{max(run.pdf for run in runs) / 1e3:.0f} kB" if last.pdf else ""
 
 

@@ -9,7 +9,13 @@ MODELS = ("schechter", "double-schechter", "double-power-law")
 
 
 def add_model_arguments(parser: Any) -> None:
-    parser.add_argument("--model", choices=MODELS, default="schechter", help="the shape (default schechter)")
+    parser.add_argument(
+        "--model",
+        type=lambda name: name.replace("_", "-"),
+        choices=MODELS,
+        default="schechter",
+        help="the shape (default schechter)",
+    )
     parser.add_argument(
         "--params",
         nargs="+",
