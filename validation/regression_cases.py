@@ -75,6 +75,10 @@ def heckman(rng, size, heavy):
         yield slope(f"`heckman` slope, {method}", fit)
         yield f"`heckman` rho, {method}", covers_parameter(fit, "rho", 0.5)
         yield f"`heckman` selection test, {method}", rejects(selected(rng, size, heavy, 0, method).selection_test)
+
+
+@case()
+def semiparametric_selection_test(rng, size, heavy):
     yield (
         "`heckman` selection test, semiparametric",
         rejects(selected(rng, size, heavy, 0, "semiparametric").selection_test),

@@ -80,18 +80,17 @@ class TwoStep:
 
 
 def series_fit(problem: Problem, first: Maximum) -> tuple[Array, float]:
-    """Least squares with powers of the selection probability (Newey 2009), and the Wald statistic of those powers."""
+    """Least squares with powers of the selection probability (Newey 2009), and the score statistic of those powers."""
     probability = np.exp(NORMAL.log_cdf(first.point @ problem.selection[:, problem.is_selected]))
     powers = np.vander((probability - probability.mean()) / probability.std(), SERIES_TERMS + 1).T[:-1]
     matrix = np.vstack((problem.design, powers - powers.mean(axis=1, keepdims=True)))
-    bread = np.linalg.pinv(matrix @ matrix.T, hermitian=True)
-    solution = bread @ (matrix @ problem.values)
-    leverage = np.einsum("in,ij,jn->n", matrix, bread, matrix)
-    influence = (bread @ (matrix * (problem.values - solution @ matrix) / np.maximum(1 - leverage, 1e-3)))[
-        -SERIES_TERMS:
-    ]
-    series = solution[-SERIES_TERMS:]
-    return solution[:-SERIES_TERMS], float(series @ np.linalg.lstsq(influence @ influence.T, series)[0])
+    solution = np.linalg.pinv(matrix @ matrix.T, hermitian=True) @ (matrix @ problem.values)
+    # The variance is taken under the null, since a Wald test rejects too often where the powers have leverage.
+    rest, design = np.vstack((powers, problem.values)), problem.design
+    rest -= np.linalg.lstsq(design @ design.T, design @ rest.T)[0].T @ design
+    scores = rest[:-1] * rest[-1]
+    total = scores.sum(axis=1)
+    return solution[:-SERIES_TERMS], float(total @ np.linalg.lstsq(scores @ scores.T, total)[0])
 
 
 class Likelihood:

@@ -329,9 +329,9 @@ def heckman(
         fields, gamma, gamma_covariance = _maximum_likelihood(problem, first, steps, np.log(standard.scale))
         notes += fields.pop("notes")
     elif method == "semiparametric":
-        solution, wald = series_fit(problem, first)
+        solution, statistic = series_fit(problem, first)
         fields = {"_solution": solution, "_has_intercept": False}
-        fields["selection_test"] = chi_square_test("Wald test of the selection terms", wald, SERIES_TERMS)
+        fields["selection_test"] = chi_square_test("Score test of the selection terms", statistic, SERIES_TERMS)
     else:
         z = steps.null_z()
         fields = {"_solution": steps.solution, "_covariance": None if n_resamples else steps.covariance()}
