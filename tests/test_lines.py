@@ -102,6 +102,21 @@ def test_cox_maximises_the_partial_likelihood_from_the_bright_side():
         ts.cox(flux, {"x": x.values, "dummy": ~y.detected})
 
 
+@pytest.mark.parametrize(
+    ("decimals", "is_truncated", "is_weighted"), [(1, 0, 0), (1, 1, 0), (9, 1, 0), (9, 0, 1), (1, 0, 1)]
+)
+def test_cox_agrees_with_its_lifelines_fitter(decimals, is_truncated, is_weighted):
+    x, z, noise, luck = np.random.default_rng(3).normal(size=(4, 150))
+    y = (x - z + noise).round(decimals)
+    window, weights = (None, y + 0.05 + luck**2) if is_truncated else None, np.exp(luck / 2) if is_weighted else None
+    fit = ts.cox(ts.Sample(y, upper_limit=luck < -0.5, truncation=window, weights=weights), {"x": x, "z": z})
+    # lifelines can stop just short of the maximum, so the likelihoods are the sharper comparison.
+    assert -1e-11 < fit.log_likelihood - fit.fitter.log_likelihood_ < 1e-8
+    assert_allclose(list(fit.params.values()), fit.fitter.params_, rtol=1e-5)
+    if decimals > 1 or not is_weighted:  # lifelines' sandwich ignores ties
+        assert_allclose(list(fit.errors.values()), fit.fitter.standard_errors_, rtol=1e-5)
+
+
 @pytest.mark.parametrize("on_limits", [0, np.nan])
 def test_limits_stay_limits_in_the_bayesian_line(on_limits):
     fit = ts.errors_in_variables(X, ts.Sample(Y, upper_limit=X < 5, error=np.where(X < 5, on_limits, 0.2)))

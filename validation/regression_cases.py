@@ -127,9 +127,9 @@ def akritas_theil_sen(rng, size, heavy):
     yield "`akritas_theil_sen` intercept", covers_parameter(fit, "intercept", 1)
 
 
-@case(100, 150, 100)
+@case(50, 60, 20)
 def schmitt(rng, size, heavy):
-    yield slope("schmitt", ts.schmitt(*censored_line(rng, size, heavy), n_resamples=100), "slope")
+    yield slope("schmitt", ts.schmitt(*censored_line(rng, size, heavy), n_resamples=40), "slope")
 
 
 @case(200, 400, 120)

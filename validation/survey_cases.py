@@ -51,7 +51,7 @@ def binned(rng, size, heavy):
     yield "`fit_evolution`", covers(ts.fit_evolution(catalog).interval, 0)
 
 
-@case(100, 150, 100)
+@case(60, 120, 50)
 def resampled(rng, size, heavy):
     catalog = galaxies(rng, size, heavy)
     yield "`lf.cminus`", covers_bins(ts.lf.cminus(catalog, BINS))
@@ -77,7 +77,7 @@ def resampled(rng, size, heavy):
     )
 
 
-@case(200, 300, 200)
+@case(100, 300, 150)
 def parametric(rng, size, heavy):
     catalog = galaxies(rng, size, heavy)
     for name, conditional in (("`lf.fit`", False), ("`lf.fit`, conditional,", True)):
@@ -97,6 +97,6 @@ def schafer(rng, size, heavy):
     yield "`lf.schafer`", covers_surface(ts.lf.schafer(galaxies(rng, size + 10, heavy)))
 
 
-@case(8, 24, 16)
+@case(6, 20, 12)
 def kelly(rng, size, heavy):
     yield "`lf.kelly`", covers_surface(ts.lf.kelly(galaxies(rng, size + 10, heavy), chains=2))

@@ -1,4 +1,4 @@
-"""Proportional hazards, on lifelines, the right way round for upper limits and magnitudes."""
+"""Proportional hazards, the right way round for upper limits and magnitudes."""
 
 import warnings
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._kernels import Array
-from .._kernels.ties import count_below, tied_ranks
+from .._kernels.newton import maximize
+from .._kernels.partial_likelihood import PartialLikelihood
 from ..errors import ConvergenceError, IdentifiabilityError, InputError, require_choice
 from ..plotting import axes
 from ..results.hypothesis_test import HypothesisTest
@@ -30,17 +31,40 @@ class CoxFit(Regression):
 
     Attributes
     ----------
-    fitter : lifelines.CoxPHFitter
-        Its durations are the ranks of the values, counted from the side away from the limits.
     score_test : HypothesisTest
-        ASURV's global test that no covariate matters. ``statistic`` and ``pvalue`` are its own.
+        ASURV's global test that no covariate matters, with Breslow's rule for ties.
+        ``statistic`` and ``pvalue`` are its own.
     log_likelihood : float
         The partial likelihood, with Efron's rule for ties.
     """
 
-    fitter: Any
     score_test: HypothesisTest
     log_likelihood: float
+
+    @cached_property
+    def fitter(self) -> Any:
+        """The same model as a ``lifelines.CoxPHFitter``, for its diagnostics. It is fitted on first use.
+
+        Its durations are the ranks of the values, counted from the side away from the limits.
+        """
+        import lifelines
+
+        design, frame = self._design, to_lifelines(self.sample.rows, self.sample.axis, as_ranks=True)
+        columns = {
+            "duration_col": "durations",
+            "event_col": "event_observed",
+            "entry_col": "entry",
+            "weights_col": "weights",
+        }
+        columns = {keyword: f"({name})" for keyword, name in columns.items() if name in frame}
+        frame.columns = [f"({name})" for name in frame]
+        frame[design.names[1:]] = (design.matrix[1:] * design.scales[1:, None] + design.centres[1:, None]).T
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")  # lifelines' advice has absolute thresholds, and the fit is already checked
+            options = {"precision": 1e-9, "r_precision": 1e-14}
+            return lifelines.CoxPHFitter().fit(
+                frame, **columns, robust=self.sample.rows.weights is not None, fit_options=options
+            )
 
     @property
     def statistic(self) -> float:
@@ -78,31 +102,6 @@ class CoxFit(Regression):
         return ax
 
 
-def _score_statistic(sample: Sample, matrix: Array) -> float:
-    """The score test at zero, with Breslow's rule for ties; under sampling weights, with the sandwich variance."""
-    rows, floor = sample.rows.upward(prefer_mirrored=not sample.axis.is_magnitude)[0], sample.axis.floor
-    distinct, last = tied_ranks(rows.value, floor)
-    first = np.minimum(count_below(distinct, rows.window[0], floor), last)
-    weights, size = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights, distinct.size
-
-    def at_risk(terms: Array) -> Array:
-        return np.cumsum((np.bincount(last + 1, terms, size + 1) - np.bincount(first, terms, size + 1))[::-1])[-2::-1]
-
-    def while_at_risk(steps: Array) -> Array:
-        running = np.append(0.0, np.cumsum(steps))
-        return running[last + 1] - running[first]
-
-    risk, detected = at_risk(weights), np.bincount(last, weights * (rows.side == 0), size)
-    means = np.array([at_risk(weights * term) / risk for term in matrix])
-    exposure, jumps = while_at_risk(detected / risk), (rows.side == 0) * (matrix - means[:, last])
-    variance = (matrix * weights * exposure) @ matrix.T - (means * detected) @ means.T
-    if rows.weights is not None:
-        residuals = jumps - matrix * exposure + np.array([while_at_risk(mean * detected / risk) for mean in means])
-        variance = (residuals * weights * rows.weights) @ residuals.T
-    score = jumps @ weights
-    return float(score @ np.linalg.lstsq(variance, score)[0])
-
-
 def cox(sample: Sample, covariates: Any) -> CoxFit:
     """Fit a proportional-hazards model to a sample with limits on one side (Cox 1972).
 
@@ -125,8 +124,6 @@ def cox(sample: Sample, covariates: Any) -> CoxFit:
     >>> ts.cox(flux, {"x": [1, 2, 3, 4, 5, 6]}).params["x"] > 0
     True
     """
-    import lifelines
-
     sample = as_sample(sample, "values")
     design = Design(covariates, sample.data, len(sample))
     if len(design.names) == 1:
@@ -135,54 +132,46 @@ def cox(sample: Sample, covariates: Any) -> CoxFit:
         sample, design = sample.expanded(), design.repeated(sample.rows.expansion())
     design.require_independent()
     require_detections(sample, len(design.names), "this model")
-    frame, terms, scales = to_lifelines(sample.rows, sample.axis, as_ranks=True), design.names[1:], design.scales[1:]
-    columns = {
-        "duration_col": "durations",
-        "event_col": "event_observed",
-        "entry_col": "entry",
-        "weights_col": "weights",
-    }
-    columns = {keyword: f"({name})" for keyword, name in columns.items() if name in frame}
-    direction, frame.columns = frame.attrs["direction"], [f"({name})" for name in frame]
-    frame[terms] = (design.matrix[1:] * scales[:, None] + design.centres[1:, None]).T
-    runaway = IdentifiabilityError(
-        "A covariate orders the detections perfectly, or separates them from the limits, so its coefficient runs to "
-        "infinity. Drop it."
+    rows, direction = sample.rows.upward(prefer_mirrored=not sample.axis.is_magnitude)
+    if not sample.rows.product_limit_direction:
+        raise InputError(f"cox treats limits on one side and truncation on the other, but {sample.summary}. Use tobit.")
+    weights, size = np.ones(len(rows)) if rows.weights is None else rows.weights, len(design.names) - 1
+    likelihood = PartialLikelihood(
+        rows.value, rows.side == 0, rows.window_low, weights, design.matrix[1:], sample.axis.floor
     )
-    try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")  # lifelines' advice has absolute thresholds; the checks here have none
-            options = {"precision": 1e-9, "r_precision": 1e-14}
-            fitter = lifelines.CoxPHFitter().fit(
-                frame, **columns, robust=sample.rows.weights is not None, fit_options=options
-            )
-    except lifelines.exceptions.ConvergenceError as error:
-        raise ConvergenceError(f"The Cox fit did not converge. {runaway}") from error
-    errors = fitter.standard_errors_[terms].to_numpy() * scales
-    if not (errors < RUNAWAY_ERROR).all():
+    found = maximize(likelihood, np.zeros(size), weights.sum())
+    if not np.isfinite(found.information).all():
+        raise ConvergenceError("The Cox fit did not converge. Drop any covariate that orders the detections perfectly.")
+    curvatures, directions = np.linalg.eigh(found.information / weights.mean())
+    naive = (directions / np.maximum(curvatures, 1e-12)) @ directions.T
+    if (runaway := np.diag(naive) > RUNAWAY_ERROR**2).any() or not found.converged:
         raise IdentifiabilityError(
-            str(runaway).replace("A covariate", design.involved(np.append(0, ~(errors < RUNAWAY_ERROR))), 1)
+            f"{design.involved(np.append(0, runaway)) if runaway.any() else 'A covariate'} orders the detections "
+            "perfectly, or separates them from the "
+            "limits, so its coefficient runs to infinity. Drop it."
         )
-    covariance = np.zeros((scales.size + 1, scales.size + 1))
-    naive = fitter.variance_matrix_.loc[terms, terms].to_numpy()
-    covariance[1:, 1:] = naive * np.outer(*[errors / np.sqrt(np.diag(naive))] * 2)
-    test = chi_square_test("Global score test", _score_statistic(sample, design.matrix[1:]), scales.size)
+    _, score, hessian = likelihood(np.zeros(size), efron=False)
+    covariance, variance = np.zeros((size + 1, size + 1)), -hessian
+    covariance[1:, 1:] = naive
+    if rows.weights is not None:
+        covariance[1:, 1:] = naive @ likelihood.score_variance(found.point) @ naive / weights.mean() ** 2
+        variance = likelihood.score_variance(np.zeros(size), efron=False)
+    test = chi_square_test("Global score test", float(score @ np.linalg.lstsq(variance, score)[0]), size)
     sense = (
         "" if sample.unit is None else " (brighter)" if (direction > 0) == sample.axis.is_magnitude else " (fainter)"
     )
     return CoxFit(
         method="Cox proportional hazards",
         sample=sample,
-        references=("Cox 1972, JRSS B 34, 187", "Davidson-Pilon 2019, JOSS 4, 1317"),
+        references=("Cox 1972, JRSS B 34, 187", "Efron 1977, JASA 72, 557"),
         notes=[
             f"a positive coefficient means {'lower' if direction > 0 else 'higher'} {sample.name}{sense}",
-            f"global score test: chi-square {test.statistic:.5g} on {scales.size}, p = {test.pvalue:.2g}",
+            f"global score test: chi-square {test.statistic:.5g} on {size}, p = {test.pvalue:.2g}",
         ],
-        fitter=fitter,
         score_test=test,
-        log_likelihood=float(fitter.log_likelihood_),
+        log_likelihood=found.value,
         _design=design,
         _standard=Standard(0.0, 1.0),
-        _solution=np.append(0.0, fitter.params_[terms].to_numpy() * scales),
+        _solution=np.append(0.0, found.point),
         _covariance=covariance,
     )
