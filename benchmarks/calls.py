@@ -97,7 +97,7 @@ ON_SAMPLES = {
 }
 ON_CATALOGS = {
     "observe": observed,
-    "simulate": lambda t: inputs.quasar_survey().simulate(inputs.quasar_model(len(t))),
+    "simulate": lambda t: inputs.quasar_survey().simulate(inputs.quasar_model(len(t)), rng=0),
     "efron_petrosian_tau": lambda t: ts.efron_petrosian_tau(observed(t)),
     "fit_evolution": lambda t: ts.fit_evolution(observed(t)),
     "lf.vmax": lambda t: ts.lf.vmax(observed(t), BINS, SLICES),
