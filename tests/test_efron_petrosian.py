@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy.sparse.csgraph import connected_components
 
 import truncsurv as ts
-from truncsurv._kernels.double_truncation import Windows
+from truncsurv._kernels.double_truncation import Windows, solve_masses
 
 Y = [0.75, 1.25, 1.50, 1.05, 2.40, 2.50, 2.25]
 WINDOWS = [0.4, 0.8, 0, 0.3, 1.1, 2.3, 1.3], [2.0, 1.8, 2.3, 1.4, 3.0, 3.4, 2.6]
@@ -114,3 +114,9 @@ def test_the_pair_sum_matches_the_slow_twin(decimals, weighted, ends):
             scores = np.sign(at_risk[:, None] - at_risk).sum(axis=1)
             variance += tied * (at_risk.size - tied) / max(at_risk.size - 1, 1) * scores.var()
     assert_allclose([test.statistic, test.z], [signs.sum() / np.abs(signs).sum(), signs.sum() / 2 / np.sqrt(variance)])
+
+
+def test_a_tolerance_below_the_rounding_of_long_sums_still_ends():
+    windows = Windows.of(*doubly_truncated(20_000, np.random.default_rng(0)), 0.0).largest_connected()[0]
+    strict, usual = (solve_masses(windows, np.ones(windows.cell.size), each)[0] for each in (1e-18, 1e-9))
+    assert_allclose(strict, usual, rtol=1e-7)

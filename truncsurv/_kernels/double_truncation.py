@@ -13,6 +13,7 @@ from .ranges import Ranges, conjugate_gradients
 from .ties import count_below, count_up_to, tied_ranks
 
 MAX_NEWTON_STEPS = 200
+ROUNDING_PER_ROW = 1e-11
 CACHED_ROWS = 50_000
 BLOCKS_PER_WINDOW, FEWEST_BLOCKS, MOST_BLOCKS = 4, 24, 400
 
@@ -100,19 +101,22 @@ def solve_masses(windows: Windows, weights: Array, tolerance: float = 1e-9) -> t
             return mass, visible
         for start in (_one_sided_mass(seen[::-1], size - windows.stop, weights)[::-1], seen):
             value, mass, visible = max((value, mass, visible), assess(start), key=lambda state: state[0])
+        worst = np.inf
         for _ in range(MAX_NEWTON_STEPS):
             ranges.balance(mass)
             share = weights / visible
             expected = mass * ranges.spread(share)
             score = seen - expected
-            worst = np.max(np.abs(score) / seen)
-            if worst < tolerance:
+            previous, worst = worst, np.max(np.abs(score) / seen)
+            # Sums over very many rows have a rounding of their own, at which the steps stop helping.
+            if worst < tolerance or previous / 2 < worst < ROUNDING_PER_ROW * weights.size:
                 return mass, visible
             step = _solve(ranges, mass, expected, share / visible, score, min(0.1, max(worst, 0.1 * tolerance / worst)))
             noise = 1e-13 * (abs(value) + seen.sum())
             for length in 0.5 ** np.arange(40):
                 trial = assess(mass * np.exp(length * (step - step.max())))
-                if trial[0] >= value - noise:
+                # The gain of so short a step is smaller than the rounding of the likelihood.
+                if trial[0] >= value - noise or (np.ptp(step) < 1e-2 and np.isfinite(trial[0])):
                     break
             value, mass, visible = trial
     raise ConvergenceError(
