@@ -117,6 +117,8 @@ ON_CATALOGS = {
     "lf.kelly": lambda t: ts.lf.kelly(observed(t), progress=False),
 }
 MOST_ROWS = {"errors_in_variables": 10_000}
+NOT_TRACED = {"lf.kelly"}
+"""Tracing memory slows these several times over."""
 
 
 def present(result):
@@ -136,9 +138,10 @@ def measure(call, table, with_memory):
     return Run(seconds, after, peak_megabytes(lambda: call(table)) if with_memory else np.nan, size)
 
 
-def cells(call, make, most_rows):
+def cells(name, call, make):
     """A cell for each size, then the growth over the last factor of ten, and the largest figure."""
-    runs, traced = [], [size for size in SIZES if size <= most_rows][-2:]
+    runs, most_rows = [], MOST_ROWS.get(name, SIZES[-1])
+    traced = [size for size in SIZES if size <= most_rows and name not in NOT_TRACED][-2:]
     for size in SIZES:
         try:
             runs += [measure(call, make(size), size in traced)] if size <= most_rows else []
@@ -146,8 +149,12 @@ def cells(call, make, most_rows):
         except ts.TruncsurvError:
             yield "refused"
     before, last = runs[-2:]
-    yield f"{last.megabytes:.0f} MB"
-    yield f"{last.call / before.call:.0f}x, {last.megabytes / before.megabytes:.0f}x" if most_rows >= SIZES[-1] else ""
+    yield f"{last.megabytes:.0f} MB" if traced else ""
+    yield (
+        f"{last.call / before.call:.0f}x" + f", {last.megabytes / before.megabytes:.0f}x" * bool(traced)
+        if most_rows >= SIZES[-1]
+        else ""
+    )
     yield f"{max(run.pdf for run in runs) / 1e3:.0f} kB" if last.pdf else ""
 
 
@@ -156,4 +163,4 @@ def report(wanted):
     present(ts.kaplan_meier(magnitudes(inputs.table(SIZES[0]))))
     for calls, make in ((ON_SAMPLES, inputs.table), (ON_CATALOGS, inputs.quasars)):
         for name in filter(wanted, calls):
-            print_row(name, *cells(calls[name], make, MOST_ROWS.get(name, SIZES[-1])))
+            print_row(name, *cells(name, calls[name], make))

@@ -6,6 +6,7 @@ from astropy.table import Table
 from numpy.testing import assert_allclose
 
 import truncsurv as ts
+from benchmarks import inputs
 
 
 @pytest.fixture
@@ -180,3 +181,10 @@ def test_errors_on_x_are_not_accepted_and_ignored(command):
 def test_an_option_of_another_luminosity_function_is_refused(command):
     status, _, error = command("lf", "data/galaxies.ecsv", "--survey", "data/galaxies.toml", "--error", 0.3)
     assert (status, "only to --method fit" in error) == (2, True)
+
+
+def test_an_evolving_model_starts_from_the_de_evolved_objects(command, tmp_path):
+    survey = "--survey", "benchmarks/survey.toml", "--model", "double_power_law", "--params", "k_luminosity=2.5"
+    inputs.quasars(10_000).write(tmp_path / "q.ecsv")
+    assert command("lf", tmp_path / "q.ecsv", "--method", "fit", *survey, "--output", tmp_path / "fit.ecsv")[0] == 0
+    assert ts.read(tmp_path / "fit.ecsv")["estimate"][-1] == pytest.approx(3, abs=0.15)

@@ -21,8 +21,9 @@ SPARSE_SHARE = 0.03
 
 
 def starting_model(catalog: Catalog, shape: str, **parameters: float) -> Any:
-    """One of the package's models, with its knee among the objects."""
-    knee = float(catalog.band.luminosity.values(np.quantile(catalog.objects.brightness, 0.6)))
+    """One of the package's models, with its knee among the objects as they would be at z = 0."""
+    growth = parameters.get("k_luminosity", 0.0) * catalog.band.per_dex * np.log10(1 + catalog.objects.z)
+    knee = float(catalog.band.luminosity.values(np.quantile(catalog.objects.brightness - growth, 0.6)))
     start = {"m_star" if catalog.band.is_magnitude else "l_star": knee} | parameters
     return model_named(shape, catalog.band.is_magnitude)(**start)
 
