@@ -1,7 +1,7 @@
 """The NPMLE of values known to lie in intervals, and seen only inside windows (Turnbull 1976; Frydman 1994)."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -213,29 +213,34 @@ class Turnbull(Curve):
         likelihood = _Likelihood(np.hstack((cells.interval, window)), np.append(self.weights, np.negative(costs)), size)
         with np.errstate(over="ignore", invalid="ignore"):
             cdf, self.violation = _maximize(likelihood)
-        self._shares = likelihood.shares(cdf)
-        if self._shares.min() < VANISHING or np.isinf(self.violation):
-            term = np.argmin(self._shares)
+        shares = likelihood.shares(cdf)
+        if shares.min() < VANISHING or np.isinf(self.violation):
+            term = np.argmin(shares)
             raise IdentifiabilityError(
                 f"The likelihood has no maximum: it rises as the mass from {cells.low[likelihood.start[term]]:.6g} to "
                 f"{cells.high[likelihood.stop[term] - 1]:.6g} vanishes, since the objects there could be seen nowhere "
                 "else. Choose a range on one side of it with within=."
             )
-        self.log_likelihood = likelihood.value(self._shares)
+        self.log_likelihood = likelihood.value(shares)
         support = np.diff(cdf) > 0
         before = np.append(0, np.cumsum(support))
-        self._likelihood = likelihood.on(support)
+        self._likelihood, self._cdf = likelihood.on(support), cdf[np.append(True, support)]
         self.low, self.high, self.mass = cells.low[support], cells.high[support], np.diff(cdf)[support]
         self.interval, self.window = before[cells.interval], np.broadcast_to(before[window], cells.interval.shape)
         if cells.window is not None:
             self._require_curvature()
 
+    @cached_property
+    def _solve(self) -> Callable[[Array, float], Array]:
+        """The information's solver. On the support many rows span the same cells, so they are merged first."""
+        terms = self._likelihood
+        merged = _Likelihood(np.stack((terms.start, terms.stop)), terms.weights, terms.size)
+        return partial(merged.solve, merged.shares(self._cdf))
+
     def _require_curvature(self) -> None:
         """Windows can cancel what the intervals say, and leave the likelihood flat."""
         with np.errstate(all="ignore"):
-            response = np.abs(
-                self._likelihood.solve(self._shares, np.sqrt(np.arange(self.mass.size + 1.0)) % 1 + 0.5, 1e-6)
-            )
+            response = np.abs(self._solve(np.sqrt(np.arange(self.mass.size + 1.0)) % 1 + 0.5, 1e-6))
         if not response.max() < FLAT * self.mass.size:
             cut = max(int(np.argmax(np.nan_to_num(response))), 1)
             raise IdentifiabilityError(
@@ -251,7 +256,7 @@ class Turnbull(Curve):
 
     def influence(self, gradient: Array) -> Array:
         """How much more weight on each row would move ``gradient @ below``."""
-        response = self._likelihood.solve(self._shares, gradient, 1e-8)
+        response = self._solve(gradient, 1e-8)
         inside, visible = (
             np.diff(response[each], axis=0) / np.diff(self.below[each], axis=0) for each in (self.interval, self.window)
         )
@@ -260,5 +265,5 @@ class Turnbull(Curve):
     def linear_variance(self, values: Array) -> float:
         gradient = np.concatenate(([0.0], -np.diff(values), [0.0]))
         if self._sampling is None:
-            return float(gradient @ self._likelihood.solve(self._shares, gradient, 1e-5))
+            return float(gradient @ self._solve(gradient, 1e-5))
         return float((self.weights * self._sampling) @ self.influence(gradient) ** 2)
