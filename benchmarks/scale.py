@@ -32,7 +32,8 @@ def censored(values, limit):
 
 
 def efron_petrosian(size):
-    values, low, high = windowed_values(size, 0.2)
+    # In small parts, since making them takes more memory than the estimate does.
+    values, low, high = np.hstack([windowed_values(size // 20 + part, 0.2) for part in range(20)])[:, :size]
     return once(lambda: str(ts.efron_petrosian(ts.Sample(values, truncation=(low, high))).mean()))
 
 
