@@ -43,7 +43,8 @@ def run_python(*arguments):
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
-            time.sleep(0.02)
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.1)
         if process.returncode:
             raise RuntimeError(f"python {' '.join(map(str, arguments))} ended with status {process.returncode}")
         output.seek(0)
