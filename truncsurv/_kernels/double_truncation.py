@@ -166,12 +166,16 @@ class DoublyTruncated(Curve):
         ranges.balance(self.mass)
         return ranges
 
+    @cached_property
+    def _curvature(self) -> Array:
+        return self._weights / self._visible**2
+
     def _coarse_solver(self) -> Callable[[Array], Array] | None:
         """The inverse of the information on blocks of cells, or None if the windows are too wide to need it.
 
         An iteration carries news across one window, so narrow ones need hundreds without it.
         """
-        size, curvature = self.mass.size, self._weights / self._visible**2
+        size, curvature = self.mass.size, self._curvature
         count = int(
             min(BLOCKS_PER_WINDOW * size / np.median(self._windows.stop - self._windows.start), MOST_BLOCKS, size)
         )
@@ -190,10 +194,9 @@ class DoublyTruncated(Curve):
 
     def linear_variance(self, values: Array, coarse: Callable[[Array], Array] | None = None) -> float:
         gradient = self.mass * self.centred(values)
-        curvature = self._weights / self._visible**2
         # The observed form is stationary at the solution, so its error is the square of the solver's.
         tolerance = 1e-5 if self._sampling is None else 1e-8
-        response = _solve(self._ranges, self.mass, self._seen, curvature, gradient, tolerance, coarse)
+        response = _solve(self._ranges, self.mass, self._seen, self._curvature, gradient, tolerance, coarse)
         if self._sampling is None:
             return float(gradient @ response)
         influence = response[self._windows.cell] - self._ranges.total(self.mass * response) / self._visible

@@ -9,6 +9,7 @@ from typing import Any
 import truncsurv as ts
 
 from ..errors import InputError
+from .methods import add_method_argument
 from .models import add_model_arguments, model_class, model_parameters
 from .outputs import add_output_arguments, write_outputs
 from .resampling import add_random_arguments, random_keywords
@@ -56,14 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     columns.add_argument("--completeness", metavar="COL", help="the completeness at each object")
     columns.add_argument("--min-completeness", type=float, metavar="X", help="raise any lower completeness to this")
     method = parser.add_argument_group("method")
-    method.add_argument(
-        "--method",
-        type=lambda name: name.replace("-", "_"),
-        choices=METHODS,
-        default="cminus",
-        metavar="NAME",
-        help=f"{', '.join(METHODS)} (default cminus)",
-    )
+    add_method_argument(method, METHODS, "cminus")
     method.add_argument(
         "--bins",
         type=float,

@@ -6,6 +6,7 @@ from typing import Any
 import truncsurv as ts
 
 from ..errors import InputError
+from .methods import add_method_argument
 from .outputs import add_output_arguments, write_outputs
 from .resampling import add_random_arguments, random_keywords
 from .samples import (
@@ -37,14 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
     parser.add_argument("y", metavar="Y", help="the column to explain")
     parser.add_argument("covariates", nargs="*", metavar="X", help="its covariates")
-    parser.add_argument(
-        "--method",
-        type=lambda name: name.replace("-", "_"),
-        choices=METHODS,
-        default="tobit",
-        metavar="NAME",
-        help=f"{', '.join(METHODS)} (default tobit)",
-    )
+    add_method_argument(parser, METHODS, "tobit")
     group = parser.add_argument_group("options of some methods")
     group.add_argument("--estimator", choices=("ml", "two-step", "semiparametric"), help="for tobit and heckman")
     group.add_argument("--distribution", choices=("normal", "logistic", "t"), help="the errors of tobit")

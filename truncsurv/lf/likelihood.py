@@ -75,18 +75,13 @@ class Parameters:
     def phi(self, point: Array, brightness: Array, z: Array, error: Any = None) -> Array:
         """The model; with ``error``, as it appears after normal scatter in brightness."""
         with _WORKING_COPY:
-            return self._phi(
-                Density(self.model_at(point), self._catalog.band, self._catalog.space), brightness, z, error
+            density = Density(self.model_at(point), self._catalog.band, self._catalog.space)
+            if error is None:
+                return np.maximum(density(brightness, z), TINY)
+            nodes, weights = np.polynomial.hermite_e.hermegauss(15)
+            blurred = sum(
+                weight * density(brightness + node * error, z) for node, weight in zip(nodes, weights, strict=True)
             )
-
-    @staticmethod
-    def _phi(density: Density, brightness: Array, z: Array, error: Any) -> Array:
-        if error is None:
-            return np.maximum(density(brightness, z), TINY)
-        nodes, weights = np.polynomial.hermite_e.hermegauss(15)
-        blurred = sum(
-            weight * density(brightness + node * error, z) for node, weight in zip(nodes, weights, strict=True)
-        )
         return np.maximum(blurred / weights.sum(), TINY)
 
 
