@@ -12,7 +12,7 @@ from .._kernels import Array
 from ..errors import IdentifiabilityError
 from ..results.hypothesis_test import HypothesisTest
 from ..results.replicates import Resampled
-from ..results.result import ONE_SIGMA, Interval, sigmas
+from ..results.result import ONE_SIGMA, Interval, central, sigmas
 from ..sample.drawing import draw_scatter
 from ..sample.sample import Sample
 
@@ -82,8 +82,8 @@ class Correlation(HypothesisTest):
         Added noise pulls a coefficient toward zero, so the draws are centred on the estimate.
         """
         sigmas(level)
-        lower, middle, upper = np.quantile(self._draws(), [0.5 - level / 2, 0.5, 0.5 + level / 2]).tolist()
-        return Interval(max(self.statistic + lower - middle, -1.0), min(self.statistic + upper - middle, 1.0), level)
+        lower, upper = (self.statistic + central(self._draws(), level) - np.median(self._draws())).tolist()
+        return Interval(max(lower, -1.0), min(upper, 1.0), level)
 
     def to_table(self, level: float = ONE_SIGMA) -> QTable:
         lower, upper = self.interval(level)

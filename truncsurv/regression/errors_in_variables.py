@@ -10,7 +10,7 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.latent_line import Points, State, advance
 from ..errors import IdentifiabilityError, InputError
-from ..results.result import sigmas
+from ..results.result import central
 from ..results.sampling import Convergence, Sampler
 from ..sample.pairing import paired
 from ..sample.sample import Sample
@@ -76,8 +76,7 @@ class BayesianLine(Line):
         return np.cov(self.flat_draws.T)
 
     def _bounds(self, name: str, level: float) -> tuple[float, float]:
-        sigmas(level)
-        lower, upper = np.quantile(self._physical[..., NAMES.index(name)], [0.5 - level / 2, 0.5 + level / 2])
+        lower, upper = central(self._physical[..., NAMES.index(name)].ravel(), level)
         return float(lower), float(upper)
 
     @cached_property
@@ -86,7 +85,7 @@ class BayesianLine(Line):
 
     def _line_band(self, matrix: Array, level: float) -> tuple[Array, Array]:
         lines = self._standard.centre + self._standard.scale * self._chains[..., :2].reshape(-1, 2) @ matrix
-        lower, upper = np.quantile(lines, [0.5 - level / 2, 0.5 + level / 2], axis=0)
+        lower, upper = central(lines, level)
         return lower, upper
 
     def _scatter(self, term: int, matrix: Array) -> Array:

@@ -30,6 +30,17 @@ def widened(level: float, degrees: float | None) -> float:
     return level if degrees is None else min(float(erf(stdtrit(degrees, 0.5 + level / 2) / 2**0.5)), 1 - 1e-15)
 
 
+def central(draws: Any, level: float) -> Any:
+    """The central interval of draws along their first axis, as (lower, upper).
+
+    A level too high for them to resolve is reached by stretching the widest interval that they do, as for a normal.
+    """
+    resolved = min(level, 1 - 4 / (len(draws) + 1))
+    stretch = sigmas(level) / sigmas(resolved)
+    lower, middle, upper = np.quantile(draws, [0.5 - resolved / 2, 0.5, 0.5 + resolved / 2], axis=0, method="weibull")
+    return np.array([lower, upper]) if stretch == 1 else middle + stretch * np.array([lower - middle, upper - middle])
+
+
 class Interval(tuple[Any, Any]):
     """A pair (lower, upper) that knows its ``level``."""
 
