@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import norm
 
+from truncsurv.results.result import central
 from validation import regression_bias
 from validation.calibration import is_calibrated, outcomes
 
@@ -17,12 +20,19 @@ from validation.calibration import is_calibrated, outcomes
         ("tobit", 200),
         ("heckman", 100),
         ("buckley_james", 150),
+        ("symmetrically_trimmed", 80),
     ],
 )
 def test_intervals_cover_and_tests_keep_their_size(name, repeats):
     found = outcomes(name, 300, True, repeats)
     assert min(map(len, found.values())) > 0.95 * repeats
     assert [claim for claim, rows in found.items() if not is_calibrated(rows, standard_errors=3)] == []
+
+
+def test_an_interval_from_few_draws_keeps_growing_with_its_level():
+    draws = np.random.default_rng(0).normal(size=(100, 3000))
+    for level in (0.6827, 0.95, 0.9999):
+        assert_allclose(central(draws, level).mean(axis=1), np.array([-1, 1]) * norm.isf(0.5 - level / 2), rtol=0.03)
 
 
 def test_the_check_catches_errors_that_are_a_quarter_too_small():

@@ -46,6 +46,17 @@ def test_they_hold_under_unequal_scatter_on_either_side_at_any_scale():
     assert abs(tobit.params["x"] - 2) > 5 * tobit.errors["x"]
 
 
+@pytest.mark.parametrize("form", [1, 2])
+def test_symmetric_intervals_meet_the_normal_ones_in_a_large_sample_and_reach_the_plot(form):
+    fit = list(forms(*fanned(1500), 1))[form]
+    reaches = [np.diff(fit.interval("x", level))[0] / 2 for level in (0.6827, 0.9973, 0.9999994)]
+    assert_allclose(np.array(reaches) / fit.errors["x"], [1, 3, 5], rtol=0.35)
+    assert f"{fit.interval('x')[0]:.4g} to" in str(fit)
+    band = fit.plot().collections[-1].get_paths()[0].vertices
+    nearest = band[np.abs(band[:, 0]) == np.abs(band[:, 0]).min()]
+    assert_allclose(np.ptp(nearest[:, 1]), np.diff(fit.interval("intercept"))[0], rtol=0.1)
+
+
 def test_every_row_needs_its_threshold():
     x, y, threshold = fanned(60)
     with pytest.raises(ts.InputError, match="limit_value="):

@@ -83,13 +83,18 @@ def descend_vertices(rows: Rows, start: Array) -> tuple[float, Array]:
     return absolute_deviations(rows, point), point
 
 
-def symmetric_squares(rows: Rows, coefficients: Array, is_censored: bool) -> float:
+def symmetric_terms(rows: Rows, coefficients: Array, is_censored: bool) -> Array:
+    """Each row's part of the objective; a row of them for each row of coefficients."""
     fitted = coefficients @ rows.design
     middle, height = (rows.values + rows.threshold) / 2, (rows.values - rows.threshold) / 2
     terms = (rows.values - np.maximum(middle, fitted)) ** 2
     if is_censored:
         terms += (middle > fitted) * (height**2 - np.maximum(fitted - rows.threshold, 0) ** 2)
-    return float(rows.weights @ terms)
+    return terms
+
+
+def symmetric_squares(rows: Rows, coefficients: Array, is_censored: bool) -> float:
+    return float(rows.weights @ symmetric_terms(rows, coefficients, is_censored))
 
 
 def descend_trimmed(rows: Rows, start: Array) -> tuple[float, Array]:

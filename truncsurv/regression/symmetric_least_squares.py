@@ -1,16 +1,88 @@
 """Symmetrically censored, and symmetrically trimmed, least squares."""
 
 from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._kernels import Array
-from .._kernels.powell import descend_censored, descend_trimmed
+from .._kernels.powell import Descent, Rows, descend_censored, descend_trimmed, search, symmetric_terms
 from ..errors import IdentifiabilityError
 from ..results.replicates import Resampled
+from ..results.result import ONE_SIGMA, central
 from ..sample.sample import Sample
-from .powell import PowellFit, PowellProblem, Refit
+from .powell import PowellFit, PowellProblem
+
+LEFT_OUT = 1e-3
+"""The weight of a row that a replicate leaves out. It is not zero, so that no term is ever lost."""
+AMPLE_ROWS_PER_TERM = 1000
+"""With this many carrying rows the objective has one minimum, and normal intervals hold."""
+
+
+@dataclass(frozen=True)
+class _HalfSample:
+    """A refit on a random half of the rows. It scatters about the whole fit as that does about the truth."""
+
+    descend: Descent
+    rows: Rows
+    point: Array
+    counts: Array
+    direction: int
+    is_ample: bool
+
+    def _subsample(self, share: float, rng: np.random.Generator) -> Rows:
+        kept = rng.binomial(self.counts.astype(np.int64), share) / self.counts
+        return self.rows._replace(weights=self.rows.weights * (kept + LEFT_OUT))
+
+    @cached_property
+    def _rivals(self) -> tuple[Array, Array]:
+        """The minima of still smaller samples, which spread over wherever a half's can lie, with their terms."""
+        rng, points = np.random.default_rng(0), [self.point]
+        for size in np.resize([0, 0.7, 0.2], min(40 * self.point.size, 2_000_000 // self.counts.size)):
+            start = self.point + size * rng.standard_normal(self.point.size)
+            points.append(self.descend(self._subsample(0.2, rng), start)[1])
+        return np.array(points), symmetric_terms(self.rows, np.array(points), self.descend is descend_censored)
+
+    def __call__(self, rng: np.random.Generator) -> Array:
+        rows = self._subsample(0.5, rng)
+        if self.is_ample:
+            return self.direction * search(self.descend, rows, [self.point], 4)[1]
+        # A search near the estimate alone would miss the far minima that make up most of the error.
+        points, terms = self._rivals
+        starts = [self.point, *points[np.argsort(terms @ rows.weights)[:2]]]
+        return self.direction * min((self.descend(rows, start) for start in starts), key=lambda found: found[0])[1]
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class SymmetricFit(PowellFit):
+    """A `PowellFit` whose intervals come from the tails of its refits, since its estimates can be far from normal."""
+
+    _is_ample: bool
+
+    def _reach(self, gradients: Array, level: float) -> Array:
+        """How far that share of the refits lie from the estimate, in each linear combination of the solution."""
+        shifts = (self._draws() - self._solution) @ gradients
+        # Mirrored, because refits lean the way that the estimate is itself biased.
+        return central(np.concatenate((shifts, -shifts)), level)[1]
+
+    def _bounds(self, name: str, level: float) -> tuple[float, float]:
+        if self._is_ample or np.isnan(self._errors[name]):
+            return super()._bounds(name, level)
+        value, _, gradient = self._parameters[name]
+        reach = float(self._reach(gradient, level))
+        return value - reach, value + reach
+
+    def _line_band(self, matrix: Array, level: float) -> tuple[Array, Array]:
+        if self._is_ample:
+            return super()._line_band(matrix, level)
+        reach = self._standard.scale * self._reach(matrix, level)
+        return self._latent(matrix) - reach, self._latent(matrix) + reach
+
+    def _printed(self) -> dict[str, list[Any]]:
+        ends = (self._bounds(name, ONE_SIGMA) for name in self._parameters)
+        return super()._printed() | {"68.27% interval": [f"{lower:.4g} to {upper:.4g}" for lower, upper in ends]}
 
 
 def _sandwich(problem: PowellProblem, point: Array) -> Array:
@@ -34,15 +106,16 @@ def symmetric_least_squares(
     rng: Any = 0,
     executor: Executor | None = None,
     progress: bool = True,
-) -> PowellFit:
+) -> SymmetricFit:
     """Fit a line whose errors are symmetric, but of any shape and size, under censoring or truncation (Powell 1986).
 
     Censoring or trimming the far side of the line as the threshold cuts the near side restores the symmetry. With
     the threshold at 0, a truncated sample minimises ``sum (y - max(y/2, x'b))^2``. A censored one adds
     ``(y/2)^2 - max(0, x'b)^2`` wherever ``y > 2 x'b``.
 
-    The errors are large-sample ones. With most of the population below the threshold they are too small until there
-    are thousands of rows; prefer `clad` or `tobit` there.
+    Quote ``interval``, not ``errors``, unless thousands of rows carry the fit. With fewer, the objective has several
+    minima and the estimates have long tails, so an interval is as wide as holds its level of refits on random halves of
+    the rows.
 
     Parameters
     ----------
@@ -50,11 +123,12 @@ def symmetric_least_squares(
         Censored on one side, with thresholds as for `clad`; or truncated on one side.
     covariates : list of str, or dict of name to array
     n_resamples, rng, executor, progress
-        The bootstrap behind the errors of the trimmed form. The censored form has Powell's sandwich errors.
+        The refits behind the intervals, and behind the errors of the trimmed form. The censored form has Powell's
+        sandwich errors. The refits run on first use, or at once if an executor is given.
 
     Returns
     -------
-    PowellFit
+    SymmetricFit
 
     Examples
     --------
@@ -71,14 +145,15 @@ def symmetric_least_squares(
     objective, point, carrying = problem.solve(
         descend, int(np.clip((100_000 if is_trimmed else 20_000) // size, 12, 200 if is_trimmed else 24))
     )
-    return PowellFit(
+    is_ample = carrying >= AMPLE_ROWS_PER_TERM * point.size
+    refit = _HalfSample(descend, problem.rows, point, problem.counts, problem.direction, is_ample)
+    return SymmetricFit(
         method=f"Symmetrically {'trimmed' if is_trimmed else 'censored'} least squares",
         references=("Powell 1986, Econometrica 54, 1435",),
         objective=objective * problem.standard.scale**2,
         n_carrying=carrying,
         _covariance=None if is_trimmed else _sandwich(problem, point),
-        _bootstrap=(resampled, Refit(descend, problem.rows, point, problem.counts, problem.direction, 4))
-        if is_trimmed
-        else None,
+        _bootstrap=(resampled, refit) if is_trimmed or not is_ample else None,
+        _is_ample=is_ample,
         **problem.fields(point),
     ).started(executor)
