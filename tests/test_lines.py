@@ -31,6 +31,7 @@ def buckley_james(x, y):
     [
         (buckley_james, False, 0.07),
         (ts.akritas_theil_sen, True, 0.07),
+        (lambda x, y: ts.schmitt(x, y, n_resamples=20), True, 0.07),
         (lambda x, y: ts.schmitt(x, y, bins=25, n_resamples=20), True, 0.15),
     ],
 )
@@ -55,9 +56,30 @@ def test_dex_and_magnitudes_give_one_line(fit):
         )
 
 
+@pytest.mark.parametrize(("slope", "x_depth", "depth_spread"), [(1, -9, 0.5), (1, 0.25, 0.5), (-1, 0, 0.5), (1, 0, 0)])
+def test_schmitt_s_line_has_no_bias_where_whole_columns_are_limits(slope, x_depth, depth_spread):
+    x, noise, first, second = np.random.default_rng(2).normal(size=(4, 200_000))
+    y, x_limit, y_limit = 1 + slope * x + noise, x_depth + depth_spread * first, 1.4 + depth_spread * second
+    fit = ts.schmitt(
+        *(ts.Sample(np.maximum(*pair), upper_limit=np.less(*pair)) for pair in ((x, x_limit), (y, y_limit)))
+    )
+    assert_allclose(list(fit.params.values()), [1, slope], atol=0.02)
+
+
+def test_with_x_exact_schmitt_s_line_is_buckley_and_james_s():
+    x, y = skewed_line(3000)
+    assert_allclose(*(list(fit(x, y).params.values())[:2] for fit in (ts.schmitt, buckley_james)), atol=0.005)
+
+
+def test_schmitt_s_line_needs_detections_at_two_values_of_x():
+    with pytest.raises(ts.IdentifiabilityError, match="all have one value of 'x'"):
+        ts.schmitt([1, 1, 1, 2, 3], ts.Sample([4, 5, 6, 3, 3], upper_limit=[0, 0, 0, 1, 1]))
+
+
 def test_without_limits_they_are_the_ordinary_lines():
     x, noise = np.random.default_rng(1).normal(size=(2, 42))
     assert_allclose(ts.akritas_theil_sen(x, x + noise).params["slope"], stats.theilslopes(x + noise, x).slope)
+    assert_allclose(list(ts.schmitt(x, x + noise).params.values()), np.polyfit(x, x + noise, 1)[::-1])
     fit, expected = buckley_james(x, x + noise), stats.linregress(x, x + noise)
     assert_allclose([fit.params["slope"], fit.errors["slope"]], [expected.slope, expected.stderr])
 

@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 
 from .._kernels import Array
+from .._kernels.pooled_line import PooledLine, beyond
 from .._kernels.ties import count_up_to
-from ..errors import IdentifiabilityError, InputError, refuse_rows
+from ..errors import ConvergenceError, IdentifiabilityError, InputError, refuse_rows
 from ..results.replicates import Resampled
+from ..results.workers import Task
 from ..sample.columns import checked_edges, ends, on_axis
 from ..sample.pairing import paired
+from ..sample.rows import Rows
 from ..sample.sample import Sample
+from .design import Design
 from .line import Line, slope_design
 from .regression import Standard, least_squares, require_detections
 
@@ -22,11 +26,15 @@ REACHES = (1,), (0,), (0, 1)
 """The axes along which a limit in y, in x and in both can move."""
 
 
-def _bin(sample: Sample, bins: Any) -> tuple[Array, Array, Array]:
-    """The centres of the bins, running toward the limits, with each row's bin and whether it is a limit."""
-    rows, direction = sample.rows.upward(prefer_mirrored=not sample.axis.is_magnitude)
+def _upward(sample: Sample) -> tuple[Rows, int]:
     if not sample.rows.product_limit_direction:
         raise InputError(f"schmitt treats limits in one direction, but {sample.summary}. Use akritas_theil_sen.")
+    return sample.rows.upward(prefer_mirrored=not sample.axis.is_magnitude)
+
+
+def _bin(sample: Sample, bins: Any) -> tuple[Array, Array, Array]:
+    """The centres of the bins, running toward the limits, with each row's bin and whether it is a limit."""
+    rows, direction = _upward(sample)
     if isinstance(bins, (int, np.integer)):
         if not 2 <= bins <= MAX_BINS:
             raise InputError(f"bins must be from 2 to {MAX_BINS}, not {bins}.")
@@ -45,7 +53,7 @@ def _bin(sample: Sample, bins: Any) -> tuple[Array, Array, Array]:
 
 def _reachable(mass: Array, axes: tuple[int, ...]) -> Array:
     for axis in axes:
-        mass = np.flip(np.cumsum(np.flip(mass, axis), axis), axis)
+        mass = beyond(mass, axis)
     return mass
 
 
@@ -98,42 +106,30 @@ class _Grid:
         return self.line(rng.multinomial(total, self.counts.ravel() / total).reshape(self.counts.shape))
 
 
-def schmitt(
-    x: Any,
-    y: Any,
-    *,
-    bins: Any = 10,
-    n_resamples: int = 200,
-    rng: Any = 0,
-    executor: Executor | None = None,
-    progress: bool = True,
-) -> Line:
-    """Fit a line with limits in both variables, through their binned joint distribution (Schmitt 1985).
+@dataclass(frozen=True)
+class _Turned:
+    """A replicate of a line whose axes were turned toward their limits, turned back."""
 
-    Each limit is shared among the bins beyond its own in proportion to their masses, until those are
-    self-consistent. A limit with nothing beyond it goes to the next bin. The line is least squares on the bins'
-    centres, so it depends on the bins, and is biased where a whole column of them holds only limits. Prefer
-    `akritas_theil_sen`, except to compare with earlier work.
+    pooled: PooledLine
+    signs: Array
 
-    Parameters
-    ----------
-    x, y : Sample or array
-    bins : int, or a pair of ints or of arrays of edges
-    n_resamples, rng, executor, progress
-        The bootstrap behind the errors. It runs on first use, or at once if an executor is given.
+    def __call__(self, rng: np.random.Generator) -> Array:
+        return self.signs * self.pooled(rng)
 
-    Returns
-    -------
-    Line
 
-    Examples
-    --------
-    >>> round(ts.schmitt([1, 2, 3, 4], [2, 4, 6, 8], bins=4).params["slope"], 6)
-    2.0
-    """
-    x, y = paired("schmitt", x=x, y=y)
-    require_detections(y[x.detected], 3, "a line")
-    design, standard, resampled = slope_design(x), Standard.of(y), Resampled.plan(n_resamples, rng, progress)
+def _pooled(x: Sample, y: Sample, design: Design, standard: Standard) -> tuple[Array, Task, list[str]]:
+    exact, across, up = x.detected & y.detected, _upward(x)[1], _upward(y)[1]
+    if not np.ptp(design.matrix[1, exact]):
+        raise IdentifiabilityError(f"The rows with no limit all have one value of {x.name!r}, so they fix no slope.")
+    values, signs = standard(y.rows.value), np.array([up, up * across])
+    pilot = signs[1] * least_squares(design.matrix, values, 1.0 * exact)[1]
+    pooled = PooledLine(across * design.matrix[1], up * values, ~x.detected, ~y.detected, pilot)
+    if np.isnan(solution := signs * pooled.line()).any():
+        raise ConvergenceError("The line did not settle, since so few detections hold it. Use akritas_theil_sen.")
+    return solution, _Turned(pooled, signs), ["every column shares one scatter; give bins= for the method as published"]
+
+
+def _published(x: Sample, y: Sample, design: Design, standard: Standard, bins: Any) -> tuple[Array, Task, list[str]]:
     bins = (bins, bins) if isinstance(bins, (int, np.integer)) else ends(bins, "bins")
     (across, column, x_limit), (up, row, y_limit) = _bin(x, bins[0]), _bin(y, bins[1])
     shape = 4, across.size, up.size
@@ -144,14 +140,61 @@ def schmitt(
     notes = [f"{across.size - 1} by {up.size - 1} bins; the errors leave out the bias of binning"]
     if stranded := int((_placed(grid.counts)[0] - grid.counts[0]).sum()):
         notes.append(f"{stranded} limits have nothing beyond them, and count in the next bin; that biases the line")
+    return solution, grid, notes
+
+
+def schmitt(
+    x: Any,
+    y: Any,
+    *,
+    bins: Any = None,
+    n_resamples: int = 200,
+    rng: Any = 0,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> Line:
+    """Fit a line with limits in both variables, through their binned joint distribution (Schmitt 1985).
+
+    Each limit is shared among the bins beyond it in proportion to their masses, until those are self-consistent, and
+    the line is least squares on the masses. By default the bins are fine, and the masses are
+    ``g(x) f(y - a - b x)`` with g and f free. That one scatter f for all x, as in Buckley and James (1979), is what
+    places the limits of a column that has few detections or none.
+
+    Parameters
+    ----------
+    x, y : Sample or array
+    bins : int, or a pair of ints or of arrays of edges, optional
+        Selects the method as published, to compare with earlier work. Every cell's mass is then free, a limit with
+        nothing beyond it goes to the next bin, and the line is fitted to the bins' centres. Both bias it, by more
+        than its errors under heavy censoring or in a large sample.
+    n_resamples, rng, executor, progress
+        The bootstrap behind the errors. It runs on first use, or at once if an executor is given.
+
+    Returns
+    -------
+    Line
+
+    Examples
+    --------
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 5000))
+    >>> y = 2 * x + noise
+    >>> x, y = (ts.Sample(np.maximum(each, -0.5), upper_limit=each < -0.5) for each in (x, y))
+    >>> round(ts.schmitt(x, y).params["slope"], 1)
+    2.0
+    """
+    x, y = paired("schmitt", x=x, y=y)
+    require_detections(y[x.detected], 3, "a line")
+    design, standard, resampled = slope_design(x), Standard.of(y), Resampled.plan(n_resamples, rng, progress)
+    is_pooled = bins is None
+    solution, task, notes = _pooled(x, y, design, standard) if is_pooled else _published(x, y, design, standard, bins)
     return Line(
-        method="Schmitt's binned line",
+        method="Schmitt's line, with pooled scatter" if is_pooled else "Schmitt's binned line",
         sample=y,
         x=x,
-        references=("Schmitt 1985, ApJ 293, 178",),
+        references=("Schmitt 1985, ApJ 293, 178", *["Buckley & James 1979, Biometrika 66, 429"] * is_pooled),
         notes=notes,
         _design=design,
         _standard=standard,
         _solution=solution,
-        _bootstrap=(resampled, grid),
+        _bootstrap=(resampled, task),
     ).started(executor)
