@@ -164,6 +164,13 @@ def test_smooth_estimates_halve_the_error_of_bins(quasars, method):
     assert [line.get_linestyle() for line in result.plot(binned.plot()).lines[-2:]] == ["-", ":"]
 
 
+def test_kelly_carries_the_faint_end_of_galaxies_through_the_depths_that_hide_it(galaxies):
+    table = ts.lf.kelly(galaxies, chains=2).curve_table([-19, -18, -17, -16], level=0.95)
+    truth = mocks.SCHECHTER(table["luminosity"].value)
+    assert ((table["phi_lower"].value < truth) & (truth < table["phi_upper"].value)).all()
+    assert np.abs(np.log10(table["phi"].value / truth)).max() < 0.4
+
+
 def test_kelly_counts_the_unseen_and_checks_its_fit():
     def bump(magnitude, z):
         per_log_z = np.exp(-0.5 * ((magnitude + 20) ** 2 + (np.log(z / 0.07) / 0.4) ** 2)) / (2 * np.pi * 0.4)
@@ -181,7 +188,7 @@ def test_kelly_counts_the_unseen_and_checks_its_fit():
 def test_the_mixture_s_gradient_and_integral():
     rng = np.random.default_rng(0)
     mixture, point = (
-        Mixture(*rng.normal(size=(2, 50)), rng.random(50), rng.poisson(2, 50) * 1.0, 3),
+        Mixture(*rng.normal(size=(2, 50)), rng.random(50), rng.poisson(2, 50) * 1.0, 1.0, 3, 1.0),
         rng.normal(size=18) / 3,
     )
     assert_allclose(mixture(point)[1], optimize.approx_fprime(point, lambda each: mixture(each)[0]), atol=1e-4)

@@ -9,7 +9,7 @@ from . import Array
 
 Density = Callable[[Array], tuple[float, Array]]
 TARGET_ACCEPTANCE = 0.88
-PATH_LENGTH, MAX_LEAPS = 3.0, 80
+PATH_LENGTH, MAX_LEAPS = 5.0, 80
 
 
 class Walker(NamedTuple):
@@ -27,7 +27,7 @@ def walk(
     value, gradient = density(point)
     for draw in range(count):
         # Steps of many sizes let the chain in and out of the narrow parts of a funnel.
-        size, momentum = step * 10 ** rng.uniform(-0.8, 0.1), rng.standard_normal(point.size)
+        size, momentum = step * 10 ** rng.uniform(-0.6, 0.1), rng.standard_normal(point.size)
         energy, trial, trial_value, pull = momentum @ momentum / 2 - value, point, value, gradient
         for _ in range(int(min(PATH_LENGTH / size, MAX_LEAPS) * rng.uniform(0.5, 1.5)) + 1):
             momentum = momentum + size / 2 * (pull @ root)

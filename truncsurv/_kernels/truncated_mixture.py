@@ -7,12 +7,14 @@ from . import Array
 from .error_laws import NORMAL
 from .hamiltonian import Walker, walk
 
-# Each component is exp(-|A x - m|^2 / 2), with A = [[a, c], [0, b]]. Its parameters are the log of its share of
-# the detected objects, m, log a, log b, and c / a. In those terms the posterior is nearly normal.
-PRIOR_MEAN = np.array([0.0, -0.5, 0.0, 0.3, 0.0, -0.3])
-OWN_SPREAD = np.array([1.0, 1.5, 1.5, 0.4, 0.4, 0.3])
-SHARED_SPREAD = np.array([0.1, 1.0, 1.0, 0.7, 0.7, 1.0])
-"""Components scatter by `OWN_SPREAD` about common values, which have this spread about `PRIOR_MEAN`."""
+# Each component is exp(-(a (x + t y) - m)^2 / 2 + g y - (b y)^2 / 2). Its parameters are the log of its share of
+# the detected objects, m, g, log a, log b and t. In those terms the posterior is nearly normal.
+PRIOR_MEAN = np.array([0.0, -0.5, 0.0, 0.0, -1.2, 0.0])
+SHARED_SPREAD = np.array([0.1, 1.0, 1.5, 0.7, 1.0, 0.7])
+OWN_SPREAD = np.array([0.8, 1.3, 1.5, 0.35, 0.5, 0.4])
+"""Components scatter by this about common values, which have `SHARED_SPREAD` about `PRIOR_MEAN`."""
+EVOLVES = np.array([False, False, True, False, True, True])
+"""The parameters that say how a component changes with y."""
 WARM_UP = 150
 
 
@@ -21,31 +23,37 @@ def features(x: Array, y: Array) -> Array:
 
 
 def _coefficients(parameters: Array) -> Array:
-    """Each component's log density as a combination of `features`; the last axis but one is the parameter."""
-    _, first, second, log_a, log_b, tilt = np.moveaxis(parameters, -2, 0)
-    a, b = np.exp(log_a), np.exp(log_b)
-    return np.stack(
-        (a * first, a * tilt * first + b * second, -a * a / 2, -a * a * tilt, -((a * tilt) ** 2 + b * b) / 2), axis=-1
-    )
+    """Each component's log density as a combination of `features`; the first axis is the parameter, or the feature."""
+    _, place, growth, log_a, log_b, tilt = parameters
+    a = np.exp(log_a)
+    on_x, on_xx = a * place, -0.5 * a * a
+    on_xy = 2 * tilt * on_xx
+    return np.array((on_x, tilt * on_x + growth, on_xx, on_xy, (tilt * on_xy - np.exp(2 * log_b)) / 2))
 
 
 class Mixture:
-    """sum(count * log p) - n log P(detected), with the priors. Parameters are a flattened (6, components) array."""
+    """sum(count * log p) - n log P(detected), with the priors. Parameters are a flattened (6, components) array.
 
-    def __init__(self, x: Array, y: Array, exposure: Array, count: Array, components: int) -> None:
+    ``growth`` is the g that is expected, and ``variety`` scales how far the components may differ in `EVOLVES`.
+    """
+
+    def __init__(
+        self, x: Array, y: Array, exposure: Array, count: Array, growth: float, components: int, variety: float
+    ) -> None:
         order = np.argsort(count == 0, kind="stable")
         self._features, self._exposure = features(x, y)[:, order], exposure[order]
         self._count, self.components = count[order][: np.count_nonzero(count)], components
         self._moments = np.ascontiguousarray(np.vstack((np.ones(x.size), self._features)).T)
+        self._spread = OWN_SPREAD * np.where(EVOLVES, variety, 1.0)
         blocks = [
-            own**2 * np.eye(components) + shared**2 for own, shared in zip(OWN_SPREAD, SHARED_SPREAD, strict=True)
+            own**2 * np.eye(components) + shared**2 for own, shared in zip(self._spread, SHARED_SPREAD, strict=True)
         ]
         self._precision = np.linalg.inv(np.einsum("ij,ikl->ikjl", np.eye(6), blocks).reshape(6 * components, -1))
-        self._mean = np.repeat(PRIOR_MEAN, components)
+        self._mean = np.repeat(PRIOR_MEAN + growth * np.eye(6)[2], components)
 
     def _parts(self, parameters: Array) -> tuple[Array, Array, Array]:
         """Each component's density among the detected objects, its share of them, and its log normalisation."""
-        exponent = _coefficients(parameters) @ self._features
+        exponent = _coefficients(parameters).T @ self._features
         peak = exponent.max(axis=1, keepdims=True)
         exponent -= peak
         density = np.exp(np.maximum(exponent, -200, out=exponent), out=exponent)
@@ -56,7 +64,7 @@ class Mixture:
 
     def _chain_rule(self, parameters: Array, on_share: Array, pull: Array) -> Array:
         """From derivatives in the coefficients, of shape (5, components, ...), to derivatives in the parameters."""
-        _, first, second, log_a, log_b, tilt = parameters.reshape(6, -1, *[1] * (pull.ndim - 2))
+        _, first, _, log_a, log_b, tilt = parameters.reshape(6, -1, *[1] * (pull.ndim - 2))
         a, b = np.exp(log_a), np.exp(log_b)
         along, mixed = pull[0] + tilt * pull[1], pull[3] + tilt * pull[4]
         on_a = a * (first * along - a * (pull[2] + tilt * (pull[3] + mixed)))
@@ -64,9 +72,9 @@ class Mixture:
             (
                 on_share,
                 a * along,
-                b * pull[1],
+                pull[1],
                 on_a,
-                b * (second * pull[1] - b * pull[4]),
+                -b * b * pull[4],
                 a * (first * pull[1] - a * mixed),
             )
         )
@@ -98,7 +106,7 @@ class Mixture:
         """The highest mode from several starts, with Laplace's approximation to its log evidence."""
         found = []
         for _ in range(starts):
-            point = self._mean + np.repeat(OWN_SPREAD, self.components) * rng.standard_normal(self._mean.size) / 2
+            point = self._mean + np.repeat(self._spread, self.components) * rng.standard_normal(self._mean.size) / 2
             for _ in range(4):
                 point = self._climb(point)
             found.append((self(point)[0], point))
@@ -106,6 +114,11 @@ class Mixture:
         return value + (
             np.linalg.slogdet(self._precision)[1] - np.linalg.slogdet(self.information(point))[1]
         ) / 2, point
+
+    def evolution(self, point: Array) -> float:
+        """How far the components' tilt and growth are, on average, from those of a population that does not evolve."""
+        _, _, growth, _, _, tilt = (point - self._mean).reshape(6, -1).mean(axis=1)
+        return float(np.hypot(tilt, growth / 3))
 
     def _climb(self, point: Array) -> Array:
         root = self._root(point)
@@ -137,7 +150,7 @@ class Mixture:
         """For each draw and component, its log intensity for one detected object: a constant, then `features`."""
         shaped = draws.reshape(-1, 6, self.components)
         constants = [np.log(shares) - log_seen for _, shares, log_seen in map(self._parts, shaped)]
-        return np.concatenate((np.array(constants)[..., None], _coefficients(shaped)), axis=-1)
+        return np.concatenate((np.array(constants)[..., None], _coefficients(shaped.T.swapaxes(0, 1)).T), axis=-1)
 
 
 def intensity(normalised: Array, x: Array, y: Array) -> Array:

@@ -1,8 +1,9 @@
 """A Bayesian luminosity function, as a mixture of normals."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,23 +11,30 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.hamiltonian import Walker
 from .._kernels.truncated_mixture import Mixture, integral_between, intensity
-from ..errors import InputError
+from ..errors import ConvergenceError, InputError
 from ..results.estimate import Estimate
 from ..results.hypothesis_test import HypothesisTest
 from ..results.replicates import generator
+from ..results.result import central
 from ..results.sampling import Convergence, Sampler
 from ..survey.catalog import Catalog, require_catalog
 from .cells import Cells, Frame
 from .smooth import BLOCK, SmoothLuminosityFunction
 
 GRID = 56, 44
-MAX_COMPONENTS = 12
+FEWEST_COMPONENTS, AMPLE_COMPONENTS, MAX_COMPONENTS = 3, 5, 12
+"""The evidence settles for a misfit half as large as the errors. Spares, up to the ample number, remove it."""
+SPARE_DRAWS = 2400
 DRAWS_KEPT = 1000
-STARTS = 4
+STARTS = 3
+CLEAR_GAIN = 3.0
+"""The log evidence that each further component must add. Laplace's approximation is no better than this."""
+LEAST_VARIETY = 0.05
+MISFIT = ": the mixture misses some structure, such as clustering, so do not trust it beyond the survey's limit"
 
 
 def _central(draws: Array, level: float) -> tuple[float, float]:
-    lower, upper = np.quantile(draws, [0.5 - level / 2, 0.5 + level / 2])
+    lower, upper = central(draws, level)
     return float(lower), float(upper)
 
 
@@ -69,19 +77,19 @@ class KellyLuminosityFunction(SmoothLuminosityFunction):
 
     def _bounds(self, brightness: Array, z: Array, shares: Array, level: float) -> Array:
         means = self._phi_draws(brightness.ravel(), z.ravel()).reshape(-1, *z.shape) @ shares
-        return np.quantile(means, [0.5 - level / 2, 0.5 + level / 2], axis=0)
+        return central(means, level)
 
     def _settings(self) -> dict[str, Any]:
         return {"components": self.components, "posterior_predictive_pvalue": self.posterior_predictive.pvalue}
 
     def _notes(self) -> list[str]:
-        lower, upper = self.total_number.interval()
+        (lower, upper), is_misfit = self.total_number.interval(), self.posterior_predictive.pvalue < 0.01
         return [
             *super()._notes(),
             f"{self.components} components; {self.convergence}",
             f"objects of any luminosity in the survey's volume: {self.total_number.value:.3g}, from {lower:.3g} to "
             f"{upper:.3g} at 68.27%",
-            f"posterior predictive p = {self.posterior_predictive.pvalue:.2g}",
+            f"posterior predictive p = {self.posterior_predictive.pvalue:.2g}" + MISFIT * is_misfit,
         ]
 
 
@@ -119,6 +127,36 @@ def _predictive_check(expected: Array, count: Array, x: Array, y: Array, rng: np
     return HypothesisTest("Posterior predictive check", float(real.mean()), float(np.mean(drawn >= real)))
 
 
+def _candidates(
+    build: Callable[[int, float], Mixture], components: int | None, rng: np.random.Generator
+) -> list[tuple[Mixture, Array]]:
+    """Mixtures with their modes: any that has spare components, then the one that the evidence chooses."""
+
+    @cache
+    def mode(size: int, variety: float) -> tuple[float, Array]:
+        return build(size, variety).mode(rng, STARTS)
+
+    # Components that evolve together carry the faint end to where it is unseen. But evolution is not linear in
+    # log z, so the more of it there is, the more they must differ.
+    size = components or FEWEST_COMPONENTS
+    together = min(LEAST_VARIETY + build(size, LEAST_VARIETY).evolution(mode(size, LEAST_VARIETY)[1]), 1.0)
+    variety = max(together, 1.0, key=lambda each: mode(size, each)[0])
+    for larger in range(size + 1, (components or MAX_COMPONENTS) + 1):
+        if larger <= size + 2 and mode(larger, variety)[0] > mode(size, variety)[0] + CLEAR_GAIN * (larger - size):
+            size = larger
+    sizes = [size] if components or size >= AMPLE_COMPONENTS else [AMPLE_COMPONENTS, size]
+    return [(build(each, variety), mode(each, variety)[1]) for each in sizes]
+
+
+def _probes(x: Array, y: Array, count: Array) -> Array:
+    """Faint, middling and bright points in each third of the objects' redshifts, at which to judge convergence."""
+    strip, points = _groups(y, count, 3), []
+    for inside in (strip == each for each in np.unique(strip[count > 0])):
+        heights = np.quantile(x[inside], [0.15, 0.6, 0.97], weights=count[inside], method="inverted_cdf")
+        points += [(height, np.average(y[inside], weights=count[inside])) for height in heights]
+    return np.transpose(points)
+
+
 def kelly(
     catalog: Catalog,
     *,
@@ -133,14 +171,16 @@ def kelly(
 
     The log-likelihood is ``sum log p(L_i, z_i) - n log P(detected)``, on a grid fine enough that no component can
     collapse between its cells. Given ``P(detected)``, the total number is negative binomial. The components' shapes
-    have weak normal priors about shared values. Hamiltonian chains start from the best of several modes, and run
-    until log phi has an R-hat of at most 1.05 and 200 effective draws.
+    have normal priors about shared values, which are themselves weakly held near a population that does not evolve.
+    The evidence decides how far the components may differ in their evolution. Hamiltonian chains start from the best
+    of several modes, and run until log phi has an R-hat of at most 1.05 and 200 effective draws.
 
     Parameters
     ----------
     catalog : Catalog
     components : int, optional
-        By default, the number with the highest evidence.
+        By default five, or more where the evidence clearly asks for them. If the chains do not soon agree on five, the
+        number that the evidence asks for, down to three.
     chains, max_iterations, rng, executor, progress
         As for `truncsurv.errors_in_variables`.
 
@@ -159,25 +199,22 @@ def kelly(
     cells, space, random = Cells.of(require_catalog(catalog), *GRID), catalog.space, generator(rng)
     frame, effect = Frame.of(cells, np.log), cells.design_effect
     (x, y), count = frame(cells.brightness, cells.z), cells.number / effect
-    exposure = cells.exposure / (cells.z * space.volume_gradient(cells.z))
-    modes: list[tuple[float, Array, Mixture]] = []
-    for size in range(2, MAX_COMPONENTS + 1) if components is None else [components]:
-        mixture = Mixture(x, y, exposure, count, size)
-        modes.append((*mixture.mode(random, STARTS), mixture))
-        if size >= max(modes, key=lambda mode: mode[0])[2].components + 2:
+    volume = cells.z * space.volume_gradient(cells.z)
+    exposure, growth = cells.exposure / volume, np.polyfit(y, np.log(volume), 1, w=np.sqrt(count))[0]
+    probes = _probes(x, y, count)
+    names = [f"log phi {index + 1}" for index in range(probes.shape[1])]
+    candidates = _candidates(partial(Mixture, x, y, exposure, count, growth), components, random)
+    for mixture, start in candidates:
+        # Spare components can each settle on a different feature of a real catalog, and then chains never agree.
+        has_spares = mixture is not candidates[-1][0]
+        sampler = Sampler(_Chain(mixture, start, probes), names, 200, 1.05, 200)
+        try:
+            steps = min(max_iterations, SPARE_DRAWS // max(chains, 1)) if has_spares else max_iterations
+            draws, convergence = sampler.run(chains, steps, random, executor, progress)
             break
-    _, start, mixture = max(modes, key=lambda mode: mode[0])
-    strip = _groups(y, count, 3)
-    probes = [
-        (height, np.average(y[strip == each], weights=count[strip == each]))
-        for each in np.unique(strip[count > 0])
-        for height in np.quantile(
-            x[strip == each], [0.15, 0.6, 0.97], weights=count[strip == each], method="inverted_cdf"
-        )
-    ]
-    names = [f"log phi {index + 1}" for index in range(len(probes))]
-    sampler = Sampler(_Chain(mixture, start, np.transpose(probes)), names, 200, 1.05, 200)
-    draws, convergence = sampler.run(chains, max_iterations, random, executor, progress)
+        except ConvergenceError:
+            if not has_spares:
+                raise
     draws = draws[..., len(names) :].reshape(-1, mixture.components, 6)
     draws = draws[:: -(-len(draws) // DRAWS_KEPT)]
     # A prior flat in the logarithm of the total makes the expected number detected a gamma variate.
