@@ -85,7 +85,7 @@ def semiparametric_selection_test(rng, size, heavy):
     )
 
 
-@case(60, 150, 50)
+@case(60, 400, 300)
 def semiparametric_heckman(rng, size, heavy):
     yield slope("`heckman` slope, semiparametric", selected(rng, size, heavy, 0.5, "semiparametric"))
 
@@ -94,7 +94,7 @@ def fanning(rng):
     return lambda x: rng.normal(size=x.size) * np.exp(x / 4)
 
 
-@case(100, 200, 100)
+@case(200, 600, 400)
 def clad(rng, size, heavy):
     yield slope("clad", ts.clad(censored_line(rng, size, heavy, fanning(rng))[1], ["x"], n_resamples=100))
 
@@ -103,11 +103,11 @@ def clad(rng, size, heavy):
 def symmetrically_censored(rng, size, heavy):
     yield slope(
         "`symmetric_least_squares` slope, censored",
-        ts.symmetric_least_squares(censored_line(rng, size, heavy, fanning(rng))[1], ["x"]),
+        ts.symmetric_least_squares(censored_line(rng, size, heavy, fanning(rng))[1], ["x"], n_resamples=100),
     )
 
 
-@case(100, 200, 100)
+@case(200, 600, 400)
 def symmetrically_trimmed(rng, size, heavy):
     yield slope(
         "`symmetric_least_squares` slope, trimmed",
@@ -120,26 +120,37 @@ def buckley_james(rng, size, heavy):
     yield slope("buckley_james", ts.buckley_james(censored_line(rng, size, heavy)[1], ["x"]))
 
 
-@case(500, 500, 200)
+@case(500, 500, 500)
 def akritas_theil_sen(rng, size, heavy):
     fit = ts.akritas_theil_sen(*censored_line(rng, size, heavy))
     yield slope("akritas_theil_sen", fit, "slope")
     yield "`akritas_theil_sen` intercept", covers_parameter(fit, "intercept", 1)
 
 
-@case(50, 60, 20)
+@case(100, 300, 250)
 def schmitt(rng, size, heavy):
-    yield slope("schmitt", ts.schmitt(*censored_line(rng, size, heavy), n_resamples=40), "slope")
+    x, y = censored_line(rng, size, heavy)
+    yield slope("schmitt", ts.schmitt(x, y, n_resamples=40), "slope")
+    x = limited(x, rng.normal(0.25 if heavy else -0.9, 0.5, size))
+    fit = ts.schmitt(x, y, n_resamples=40)
+    yield slope("`schmitt` slope, limits in both", fit, "slope")
+    yield "`schmitt` intercept, limits in both", covers_parameter(fit, "intercept", 1)
 
 
-@case(200, 400, 120)
+@case(50, 60, 40)
+def published_schmitt(rng, size, heavy):
+    fit = ts.schmitt(*censored_line(rng, size, heavy), bins=10, n_resamples=40)
+    yield slope("`schmitt` slope, `bins=10` (not a default)", fit, "slope")
+
+
+@case(1000, 2000, 2000)
 def cox(rng, size, heavy):
     sample = censored_line(rng, size, heavy, lambda x: rng.gumbel(size=x.size) - 0.5)[1]
     yield slope("`cox` coefficient", ts.cox(sample, ["x"]))
     yield "`cox` score test", rejects(ts.cox(sample, ["idle"]))
 
 
-@case(30, 60, 15)
+@case(30, 150, 80)
 def errors_in_variables(rng, size, heavy):
     x, y = censored_line(rng, size, heavy, error=0.6)
     fit = ts.errors_in_variables(ts.Sample(x + 0.4 * rng.normal(size=size), error=0.4), y, chains=2)

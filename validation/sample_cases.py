@@ -71,7 +71,7 @@ def lynden_bell(rng, size, heavy):
     yield "`efron_petrosian_tau`, one limit", rejects(ts.efron_petrosian_tau(sample, low))
 
 
-@case(1000, 600, 200)
+@case()
 def efron_petrosian(rng, size, heavy):
     sample, low = truncated(rng, size, heavy, 2.0 if heavy else 3.5)
     curve = ts.efron_petrosian(sample)
@@ -102,7 +102,7 @@ def turnbull(rng, size, heavy):
     yield from claims_of_curve("turnbull", ts.turnbull(ts.Sample.between(low, low + width)), 0.2)
 
 
-@case(2000, 2000, 1500)
+@case(2000, 2000, 2000)
 def compare(rng, size, heavy):
     sizes = size // 3, size - size // 3
     groups = [
@@ -121,7 +121,7 @@ def compare_both_ways(rng, size, heavy):
     yield "`compare`, turnbull", rejects(ts.compare(*groups))
 
 
-@case(2000, 2000, 1000)
+@case(2000, 2000, 2000)
 def correlation_tests(rng, size, heavy):
     x, y, distance = rng.normal(size=(3, size))
     shared = depths(rng, size, heavy)
@@ -152,7 +152,7 @@ def true_coefficient(function, heavy):
     return correlated(function, np.random.default_rng(0), 1_000_000, heavy).statistic
 
 
-@case(100, 150, 40)
+@case(100, 300, 200)
 def correlation_intervals(rng, size, heavy):
     for function in (ts.kendall_tau, ts.spearman_rho, ts.partial_kendall_tau):
         yield (

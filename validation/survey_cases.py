@@ -7,7 +7,7 @@ import numpy as np
 
 import truncsurv as ts
 
-from .mock_surveys import SCHECHTER, bare, survey
+from .mock_surveys import EVOLVING, SCHECHTER, bare, quasar_survey, survey
 from .trials import case, covers, rejects
 
 CUT = -25, -18
@@ -41,7 +41,7 @@ def covers_bins(result, truth=TRUE_PHI):
     return covers(lambda level: result.to_table(level)["phi_lower", "phi_upper"].columns.values(), truth)
 
 
-@case(500, 500, 300)
+@case(500, 1000, 600)
 def binned(rng, size, heavy):
     catalog = galaxies(rng, size, heavy)
     yield "`lf.vmax`", covers_bins(ts.lf.vmax(catalog, BINS))
@@ -51,7 +51,7 @@ def binned(rng, size, heavy):
     yield "`fit_evolution`", covers(ts.fit_evolution(catalog).interval, 0)
 
 
-@case(60, 120, 50)
+@case(120, 400, 400)
 def resampled(rng, size, heavy):
     catalog = galaxies(rng, size, heavy)
     yield "`lf.cminus`", covers_bins(ts.lf.cminus(catalog, BINS))
@@ -77,7 +77,7 @@ def resampled(rng, size, heavy):
     )
 
 
-@case(100, 300, 150)
+@case(200, 600, 600)
 def parametric(rng, size, heavy):
     catalog = galaxies(rng, size, heavy)
     for name, conditional in (("`lf.fit`", False), ("`lf.fit`, conditional,", True)):
@@ -92,11 +92,33 @@ def covers_surface(result):
     return covers(lambda level: result.interval(magnitude, z, level), SCHECHTER(magnitude))
 
 
-@case(60, 120, 120)
+@cache
+def _quasar_survey(size, heavy):
+    def of(area):
+        return quasar_survey(area, faint_limit=(19.1 if heavy else 21.1) * u.mag, luminosity_range=(-31, -20))
+
+    return of(300 * size / len(of(300).simulate(EVOLVING, rng=0)))
+
+
+def covers_evolution(method, rng, size, heavy, **keywords):
+    """At three redshifts, and three luminosities that the survey shows at each."""
+    of, z = _quasar_survey(size + 10, heavy), np.array([0.8, 1.4, 2.0])
+    result = method(of.observe(of.simulate(EVOLVING, rng=rng)), **keywords)
+    magnitude = np.array([-24.3, -25.7, -26.6]) - np.array([[0.2, 0.7, 1.2] if heavy else [-1.5, -0.5, 0.5]]).T
+    return covers(lambda level: result.interval(magnitude, z, level), EVOLVING(magnitude, z))
+
+
+@case(60, 300, 300)
 def schafer(rng, size, heavy):
     yield "`lf.schafer`", covers_surface(ts.lf.schafer(galaxies(rng, size + 10, heavy)))
+    yield "`lf.schafer`, evolving", covers_evolution(ts.lf.schafer, rng, size, heavy)
 
 
-@case(6, 20, 12)
+@case(10, 50, 50)
 def kelly(rng, size, heavy):
     yield "`lf.kelly`", covers_surface(ts.lf.kelly(galaxies(rng, size + 10, heavy), chains=2))
+
+
+@case(10, 50, 50)
+def evolving_kelly(rng, size, heavy):
+    yield "`lf.kelly`, evolving", covers_evolution(ts.lf.kelly, rng, size, heavy, chains=2)
