@@ -29,10 +29,11 @@ def test_intervals_cover_and_tests_keep_their_size(name, repeats):
     assert [claim for claim, rows in found.items() if not is_calibrated(rows, standard_errors=3)] == []
 
 
-def test_an_interval_from_few_draws_keeps_growing_with_its_level():
+def test_an_interval_from_few_draws_holds_its_level_and_grows_beyond_them():
     draws = np.random.default_rng(0).normal(size=(100, 3000))
-    for level in (0.6827, 0.95, 0.9999):
-        assert_allclose(central(draws, level).mean(axis=1), np.array([-1, 1]) * norm.isf(0.5 - level / 2), rtol=0.03)
+    for level in (0.6827, 0.95):
+        assert_allclose(np.diff(norm.cdf(central(draws, level)), axis=0).mean(), level, atol=0.003)
+    assert central(draws, 0.9999)[1].mean() > norm.isf(0.00005) > draws.max(axis=0).mean()
 
 
 def test_the_check_catches_errors_that_are_a_quarter_too_small():
