@@ -170,7 +170,7 @@ def test_regress_on_selected_and_thresholded_data(command, real_data, options):
 
 def test_an_option_of_another_method_is_refused(command):
     status, _, error = command("regress", "data/disks.csv", "Mdust", "Mstar", "--method", "cox", "--robust")
-    assert (status, "--robust does not apply" in error) == (2, True)
+    assert (status, "--robust applies only to --method tobit" in error) == (2, True)
 
 
 def test_errors_on_x_are_not_accepted_and_ignored(command):

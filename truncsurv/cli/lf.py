@@ -9,26 +9,21 @@ from typing import Any
 import truncsurv as ts
 
 from ..errors import InputError
-from .methods import add_method_argument
+from .methods import add_method_argument, method_options
 from .models import add_model_arguments, model_class, model_parameters
 from .outputs import add_output_arguments, write_outputs
 from .resampling import add_random_arguments, random_keywords
 from .samples import add_file_arguments, read_table
 
 BINNED = ("cminus", "page_carrera", "vmax", "swml")
-METHODS = (*BINNED, "fit", "schafer", "kelly", "v_over_vmax", "density_evolution")
-
-
-# The options that only some methods take, with their defaults.
-SPECIAL_OPTIONS: dict[str, tuple[Any, tuple[str, ...]]] = {
-    "evolution": ("auto", ("cminus", "density_evolution")),
-    "brighter_than": (None, ("density_evolution",)),
-    "duration": (None, ("density_evolution",)),
-    "model": ("schechter", ("fit",)),
-    "params": ([], ("fit",)),
-    "fix": ([], ("fit",)),
-    "conditional": (False, ("fit",)),
-    "error": (None, ("fit",)),
+# Each method, and the options beyond the common ones that it takes.
+METHODS = dict.fromkeys(BINNED, tuple[str, ...]()) | {
+    "cminus": ("evolution",),
+    "fit": ("model", "params", "fix", "conditional", "error"),
+    "schafer": (),
+    "kelly": (),
+    "v_over_vmax": (),
+    "density_evolution": ("evolution", "brighter_than", "duration"),
 }
 
 
@@ -178,9 +173,7 @@ def _partition_threads(options: argparse.Namespace, catalog: "ts.Catalog") -> An
 
 
 def run(options: argparse.Namespace) -> str:
-    for name, (default, methods) in SPECIAL_OPTIONS.items():
-        if options.method not in methods and getattr(options, name) not in (default, None):
-            raise InputError(f"--{name.replace('_', '-')} applies only to --method {' or '.join(methods)}.")
+    method_options(options, METHODS)
     catalog = _observe(options, options.file, options.survey)
     for path, survey in options.add:
         catalog += _observe(options, path, survey)

@@ -6,7 +6,7 @@ from typing import Any
 import truncsurv as ts
 
 from ..errors import InputError
-from .methods import add_method_argument
+from .methods import add_method_argument, method_options
 from .outputs import add_output_arguments, write_outputs
 from .resampling import add_random_arguments, random_keywords
 from .samples import (
@@ -58,14 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _keywords(options: argparse.Namespace) -> dict[str, Any]:
-    given = {
-        name: getattr(options, name)
-        for names in METHODS.values()
-        for name in names
-        if getattr(options, name) is not None
-    }
-    if unused := [name for name in given if name not in METHODS[options.method]]:
-        raise InputError(f"--{unused[0].replace('_', '-')} does not apply to --method {options.method}.")
+    given = method_options(options, METHODS)
     if options.x_error is not None and options.x_snr is None and options.method != "errors_in_variables":
         raise InputError(
             f"--method {options.method} takes X as exact. With --x-error, use --method errors_in_variables."
