@@ -63,6 +63,10 @@ class Parameters:
         return np.where(self.is_log, np.exp(np.clip(point, -700, 700)), point)
 
     def model_at(self, point: Array) -> Any:
+        with _WORKING_COPY:
+            return self._set_to(point).copy()
+
+    def _set_to(self, point: Array) -> Any:
         """The working copy of the model, set to a point."""
         values = self.model.parameters.copy()
         values[self._free] = self.decode(point)
@@ -75,7 +79,7 @@ class Parameters:
     def phi(self, point: Array, brightness: Array, z: Array, error: Any = None) -> Array:
         """The model; with ``error``, as it appears after normal scatter in brightness."""
         with _WORKING_COPY:
-            density = Density(self.model_at(point), self._catalog.band, self._catalog.space)
+            density = Density(self._set_to(point), self._catalog.band, self._catalog.space)
             if error is None:
                 return np.maximum(density(brightness, z), TINY)
             nodes, weights = np.polynomial.hermite_e.hermegauss(15)

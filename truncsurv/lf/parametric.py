@@ -49,7 +49,7 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
 
     @property
     def model(self) -> Any:
-        return self._likelihood.parameters.model_at(self._solution).copy()
+        return self._likelihood.parameters.model_at(self._solution)
 
     @cached_property
     def params(self) -> Mapping[str, Any]:
