@@ -99,6 +99,10 @@ class Catalog(Result):
         """The least and the greatest brightness."""
         return self.objects.brightness.min(), self.objects.brightness.max()
 
+    @cached_property
+    def is_weighted(self) -> bool:
+        return bool((self.objects.full_weight != 1).any())
+
     def summed(self, reducer: Callable[["Catalog"], Array]) -> Array:
         """Sums that add over parts of a catalog, for the whole of it."""
         return reducer(self)
@@ -219,7 +223,7 @@ class Catalog(Result):
         facts += [
             f"{count} row{'s' * (count > 1)} left out: {reason}" for reason, count in self.tallies.items() if reason
         ]
-        if self.fields[0].completeness or (not self.is_partitioned and (self.objects.full_weight != 1).any()):
+        if self.fields[0].completeness or self.is_weighted:
             facts.append("corrected for completeness")
         if any(
             field.completeness and getattr(field.completeness.function, "repeats_the_limit", False)

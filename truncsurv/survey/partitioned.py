@@ -93,7 +93,7 @@ class PartitionedCatalog(Catalog):
         raise AttributeError(name)
 
     @classmethod
-    def of(cls, frame: Any, observe: Callable[[Any], Catalog], field: Any) -> "PartitionedCatalog":
+    def of(cls, frame: Any, observe: Callable[[Any], Catalog], field: Any, is_weighted: bool) -> "PartitionedCatalog":
         catalog = object.__new__(cls)
-        catalog.__dict__.update(fields=(field,), _frame=frame, _observe=observe)
+        catalog.__dict__.update(fields=(field,), is_weighted=is_weighted, _frame=frame, _observe=observe)
         return catalog

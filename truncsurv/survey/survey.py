@@ -211,7 +211,9 @@ class Survey:
         names = [known.full_name(name) for name in named]
         names += [flag for name in names for flag in flag_candidates(name, known.names)]
         field = self._field.with_floor(min_completeness or 0.0)
-        return PartitionedCatalog.of(table[list(dict.fromkeys(names))], partial(observe, True), field)
+        return PartitionedCatalog.of(
+            table[list(dict.fromkeys(names))], partial(observe, True), field, completeness is not None
+        )
 
     def _observe(
         self,
