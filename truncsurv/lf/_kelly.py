@@ -207,10 +207,9 @@ def kelly(
     for mixture, start in candidates:
         # Spare components can each settle on a different feature of a real catalog, and then chains never agree.
         has_spares = mixture is not candidates[-1][0]
-        sampler = Sampler(_Chain(mixture, start, probes), names, 200, 1.05, 200)
+        sampler = Sampler(_Chain(mixture, start, probes), names, 200, 1.05, 200, SPARE_DRAWS if has_spares else None)
         try:
-            steps = min(max_iterations, SPARE_DRAWS // max(chains, 1)) if has_spares else max_iterations
-            draws, convergence = sampler.run(chains, steps, random, executor, progress)
+            draws, convergence = sampler.run(chains, max_iterations, random, executor, progress)
             break
         except ConvergenceError:
             if not has_spares:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -45,13 +46,18 @@ class Sampler:
     first_round: int
     max_r_hat: float
     min_effective: float
+    most_draws: int | None = None
+    """Over all the chains."""
 
     def run(
         self, chains: int, max_iterations: int, rng: Any, executor: Executor | None, progress: bool
     ) -> tuple[Array, Convergence]:
         """The draws, of shape (chains, draws, columns), once converged."""
-        if not (isinstance(chains, (int, np.integer)) and 2 <= chains <= MAX_CHAINS and 20 <= max_iterations <= 10**7):
+        are_numbers = isinstance(chains, (int, np.integer)) and isinstance(max_iterations, Real)
+        if not (are_numbers and 2 <= chains <= MAX_CHAINS and 20 <= max_iterations <= 10**7):
             raise InputError(f"chains must be from 2 to {MAX_CHAINS}, and max_iterations from 20 to 10,000,000.")
+        if self.most_draws is not None:
+            max_iterations = min(max_iterations, self.most_draws // chains)
         replicates, rounds = Replicates.plan(chains, rng, progress, fewest=2), list[Array]()
         states: Sequence[Any] = [None] * chains
         shipment = None if executor is None else Shipment(self.advance, executor)
