@@ -57,6 +57,15 @@ def test_symmetric_intervals_meet_the_normal_ones_in_a_large_sample_and_reach_th
     assert_allclose(np.ptp(nearest[:, 1]), np.diff(fit.interval("intercept"))[0], rtol=0.1)
 
 
+@pytest.mark.parametrize("estimator", [ts.clad, ts.symmetric_least_squares])
+def test_a_category_too_rare_for_errors_is_warned_of(estimator):
+    x, y, threshold = fanned(300)
+    sample, rank = ts.Sample(y, upper_limit=y < threshold, limit_value=threshold), np.argsort(np.argsort(-x))
+    with pytest.warns(ts.TruncsurvWarning, match="rare category"):
+        estimator(sample, {"x": x, "kind": np.where(np.isin(rank, [20, 30]), "rare", "common")})
+    assert estimator(sample, {"x": x, "kind": np.where(rank % 10, "common", "rare")}).n_carrying > 150
+
+
 def test_every_row_needs_its_threshold():
     x, y, threshold = fanned(60)
     with pytest.raises(ts.InputError, match="limit_value="):

@@ -16,6 +16,12 @@ from .tobit import require_bounded
 
 FAR_BELOW = -1e3
 """A standardised threshold that no line reaches, for rows that have none."""
+TOO_FEW_ROWS = 3
+
+
+def _least_support(design: Array, counts: Array) -> float:
+    """The reciprocal of the highest leverage: for a category, the number of its rows."""
+    return float(1 / (np.linalg.solve((design * counts) @ design.T, design) * design).sum(axis=0).max())
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -94,6 +100,12 @@ class PowellProblem:
             )
         if count < 10 * terms and 2 * count < self.counts.sum():
             warn(f"Only {count} of {int(self.counts.sum())} rows carry the fit of {self._name}, so it is fragile.")
+        elif count >= 20 * terms and _least_support(rows.design[:, carries], self.counts[carries]) <= TOO_FEW_ROWS:
+            warn(
+                f"A coefficient of {self._name} rests on {TOO_FEW_ROWS} rows or fewer, as that of a rare "
+                "category or a "
+                "far outlier does, so its errors are too small. Merge the category with another, or use tobit."
+            )
         return objective, point, count
 
     def fields(self, point: Array) -> dict[str, Any]:
