@@ -1,8 +1,11 @@
 """Buckley-James, Akritas-Theil-Sen, Schmitt, Cox and the Bayesian line."""
 
+import re
+
 import astropy.units as u
 import numpy as np
 import pytest
+from astropy.table import Table
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -66,14 +69,52 @@ def test_schmitt_s_line_has_no_bias_where_whole_columns_are_limits(slope, x_dept
     assert_allclose(list(fit.params.values()), [1, slope], atol=0.02)
 
 
-def test_with_x_exact_schmitt_s_line_is_buckley_and_james_s():
+def below(values, limit):
+    return ts.Sample(np.maximum(values, limit), upper_limit=values < limit)
+
+
+def test_with_one_limit_in_x_schmitt_s_line_is_nearly_buckley_and_james_s():
     x, y = skewed_line(3000)
-    assert_allclose(*(list(fit(x, y).params.values())[:2] for fit in (ts.schmitt, buckley_james)), atol=0.005)
+    gridded = ts.schmitt(ts.Sample(x.values, upper_limit=x.values == x.values.min()), y)
+    assert "too little" not in str(gridded.notes)
+    assert_allclose(list(gridded.params.values()), list(buckley_james(x, y).params.values())[:2], atol=0.005)
+
+
+@pytest.mark.parametrize("x_depth", [0, 0.3])
+def test_schmitt_s_line_holds_where_the_range_is_thousands_of_times_the_scatter(x_depth):
+    log_x, noise = np.random.default_rng(1).normal(size=(2, 300))
+    x = 10 ** (1.5 * log_x)
+    fit = ts.schmitt(below(x, x_depth), below(1 + 2 * x + noise, 3))
+    assert abs(fit.params["intercept"] - 1) < 3 * fit.errors["intercept"] < 0.3
+    assert ("add too little" in str(fit)) == bool(x_depth)
+
+
+def test_limits_that_say_nothing_do_not_move_schmitt_s_line():
+    x, y = skewed_line(300, x_limits=True)
+    loose = [ts.Sample(np.append(each.values, 1e4), upper_limit=np.append(~each.detected, True)) for each in (x, y)]
+    assert_allclose(*(list(ts.schmitt(*pair).params.values()) for pair in (loose, (x, y))), atol=0.01)
+
+
+@pytest.mark.parametrize("fit", [buckley_james, ts.schmitt])
+def test_an_intercept_that_the_data_do_not_fix_is_said(fit):
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    assert re.search(r"[45]\d% of the scatter lies beyond every detection", str(fit(x, below(noise, 0))))
+    assert "beyond" not in str(fit(x, below(2 * x + noise, 0)))
 
 
 def test_schmitt_s_line_needs_detections_at_two_values_of_x():
     with pytest.raises(ts.IdentifiabilityError, match="all have one value of 'x'"):
         ts.schmitt([1, 1, 1, 2, 3], ts.Sample([4, 5, 6, 3, 3], upper_limit=[0, 0, 0, 1, 1]))
+
+
+def test_a_fit_that_ignores_errors_in_x_says_how_much_they_flatten_it():
+    x, noise, error = np.random.default_rng(3).normal(size=(3, 4000))
+    listed, y = x + 0.5 * error, ts.Sample(x + 0.1 * noise)
+    cells = Table({"x": [f"{value:.3f} +/- 0.5" for value in listed]})
+    for fit in (ts.tobit(y, {"x": cells["x"]}), ts.schmitt(ts.Sample(listed, error=0.5), y, n_resamples=20)):
+        share = float(re.search(r"errors that make (\d+)%", str(fit))[1]) / 100
+        assert_allclose([share, 1 - list(fit.params.values())[1]], 0.2, atol=0.015)
+    assert "ignores" not in str(ts.errors_in_variables(ts.Sample(listed[:50], error=0.5), y[:50]))
 
 
 def test_without_limits_they_are_the_ordinary_lines():

@@ -48,7 +48,7 @@ def resampled_numbers(executor):
     fits = [
         ts.clad(y, {"x": x}, **few),
         ts.symmetric_least_squares(ts.Sample(y.values[seen], truncation=(-1, None)), {"x": x[seen]}, **few),
-        ts.schmitt(x, y, **few),
+        ts.schmitt(ts.Sample(np.maximum(x, -1), upper_limit=x < -1), y, **few),
         ts.heckman("y", ["x"], **selection, **few),
         ts.errors_in_variables(x, y, chains=2, **keywords),
     ]
@@ -118,6 +118,7 @@ def test_partitions_give_the_result_in_memory(parquet, client, on_cluster):
                 rtol=1e-12,
             )
         assert_allclose(ts.lf.v_over_vmax(parts).z, ts.lf.v_over_vmax(whole).z)
+    assert parts.describe() == whole.describe()
     assert parts.tallies == whole.tallies == parts.compute().tallies
 
 
@@ -131,7 +132,7 @@ def test_a_method_that_needs_all_rows_says_so(parquet, call):
 
 
 def test_the_command_line_shares_its_work(command, client, parquet):
-    fit = "regress", "data/disks.csv", "Mdust", "Mstar", "--method", "schmitt"
+    fit = "regress", "data/disks.csv", "Mdust", "Mstar", "--method", "schmitt", "--bins", 10
     folder = "lf", parquet[1], "--survey", "data/galaxies.toml", "--method", "vmax"
     for arguments in (fit, folder):
         alone = command(*arguments)

@@ -130,7 +130,7 @@ def akritas_theil_sen(rng, size, heavy):
 @case(100, 300, 250)
 def schmitt(rng, size, heavy):
     x, y = censored_line(rng, size, heavy)
-    yield slope("schmitt", ts.schmitt(x, y, n_resamples=40), "slope")
+    yield slope("schmitt", ts.schmitt(x, y), "slope")
     x = limited(x, rng.normal(0.25 if heavy else -0.9, 0.5, size))
     fit = ts.schmitt(x, y, n_resamples=40)
     yield slope("`schmitt` slope, limits in both", fit, "slope")

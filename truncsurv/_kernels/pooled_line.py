@@ -7,7 +7,7 @@ from scipy.sparse import csc_array
 
 from . import Array
 
-MAX_BINS, MAX_STEPS = 120, 3000
+MAX_CELLS, MAX_STEPS = 25_000, 2000
 TOLERANCE = 0.01
 """The last step of the line, as a share of the error that its intercept would have with no limits."""
 TINY = 1e-100
@@ -29,34 +29,47 @@ def _nodes(position: Array, is_limit: Array) -> tuple[Array, Array]:
     return index.astype(int) + np.array([[0], [1]]), np.array([1 - part * is_limit, part * is_limit])
 
 
+def pooled_line(x: Array, y: Array, x_limit: Array, y_limit: Array) -> "PooledLine | None":
+    """The problem on a grid that resolves the scatter, or None if the scatter is too narrow for any affordable one."""
+    exact = ~(x_limit | y_limit)
+    across, up = x[exact] - x[exact].mean(), y[exact] - y[exact].mean()
+    pilot = float(across @ up / (across @ across))
+    scatter = np.std(up - pilot * across)
+    # A limit far short of every detection says nothing, and must not stretch the grid.
+    x, y = np.maximum(x, x[~x_limit].min() - across.std()), np.maximum(y, y[~y_limit].min() - 3 * scatter)
+    # The bias goes as the square of a bin, so this keeps it at a small share of the error.
+    per_sigma = np.clip(x.size**0.25, 4, 12)
+    height, width = scatter / per_sigma, x.std() / per_sigma
+    width = min(width, height / abs(pilot)) if pilot else width
+    if not np.ptp(x) * np.ptp(y) < width * height * np.clip(40 * x.size, 2000, MAX_CELLS):
+        return None
+    # One order, so that the bootstrap does not depend on the table's.
+    order = np.argsort(x / width + np.pi * y / height + np.sqrt(2) * x_limit + np.sqrt(3) * y_limit)
+    return PooledLine(x[order], y[order], x_limit[order], y_limit[order], pilot, width, height)
+
+
 class PooledLine:
     """The mass of a cell is g(x) f(y - slope x). Inside, x and y count bins from their lowest values.
 
-    ``pilot`` is the slope of the rows with no limit.
+    ``pilot`` is the slope of the rows with no limit, and a bin is ``width`` by ``height``.
     """
 
-    def __init__(self, x: Array, y: Array, x_limit: Array, y_limit: Array, pilot: float) -> None:
-        # One order, so that the bootstrap does not depend on the table's.
-        order = np.argsort(x + np.pi * y + np.sqrt(2) * x_limit + np.sqrt(3) * y_limit)
-        x, y, x_limit, y_limit = x[order], y[order], x_limit[order], y_limit[order]
-        exact = ~(x_limit | y_limit)
-        # The bias goes as the square of a bin, so this keeps it at a small, constant share of the error.
-        per_sigma = max(x.size, 300) ** 0.25
-        height = max(np.std((y - pilot * x)[exact]) / per_sigma, np.ptp(y) / MAX_BINS)
-        width = 1 / min(max(per_sigma / x.std(), abs(pilot) / height), MAX_BINS / np.ptp(x))
+    def __init__(
+        self, x: Array, y: Array, x_limit: Array, y_limit: Array, pilot: float, width: float, height: float
+    ) -> None:
         self._origin, self._bin, self._pilot = (x.min(), y.min()), (width, height), pilot * width / height
         x, y = (x - x.min()) / width, (y - y.min()) / height
         self._centre, self._spread = x.mean(), x.std()
-        residuals = (y - self._pilot * (x - self._centre))[exact]
-        self._level, self._scatter = residuals.mean(), max(residuals.std(), 0.7)
-        self._shape = 4, int(x.max() + 3 + 4 * self._spread * x_limit.any()), int(y.max() + 3)
+        residuals = (y - self._pilot * (x - self._centre))[~(x_limit | y_limit)]
+        self._level, self._scatter = residuals.mean(), residuals.std()
+        self._shape = 4, int(x.max() + 3 + 4 * self._spread), int(y.max() + 3)
         (columns, across), (rows, up) = _nodes(x, x_limit), _nodes(y, y_limit)
         corners, kind = list(product((0, 1), repeat=2)), 2 * x_limit + y_limit
         cells = np.ravel([np.ravel_multi_index((kind, columns[i], rows[j]), self._shape) for i, j in corners], "F")
         shares = np.ravel([across[i] * up[j] for i, j in corners], "F")
         self._placement = csc_array((shares, cells, 4 * np.arange(x.size + 1)), (np.prod(self._shape), x.size))
         self._placement.eliminate_zeros()
-        # What gridding takes from the moments is put back, so with no limits the line is exactly least squares.
+        # What gridding takes from the moments is put back, so that it adds no noise.
         columns, x = columns - x_limit / 2 - self._centre, x - self._centre
         gridded_x, gridded_y = (columns * across).sum(axis=0), ((rows - y_limit / 2) * up).sum(axis=0)
         gridded = gridded_x, gridded_y, (columns**2 * across).sum(axis=0), gridded_x * gridded_y

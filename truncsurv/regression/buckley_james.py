@@ -17,6 +17,7 @@ from .tobit import require_bounded
 
 MAX_STEPS = 1000
 SETTLING_STEPS = 50
+UNSEEN_SHARE = 0.1
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -67,6 +68,22 @@ def iterate(design: Array, values: Array, censored: Array) -> Array:
     )
 
 
+def solve(design: Array, values: Array, is_detected: Array, direction: int) -> tuple[Array, Array, float]:
+    """The coefficients, their covariance, and the scatter of the detections."""
+    solution, seen = direction * iterate(design, direction * values, ~is_detected), design[:, is_detected]
+    sigma = float(np.std(values[is_detected] - solution @ seen, ddof=solution.size))
+    return solution, sigma**2 * np.linalg.inv(seen @ seen.T), sigma
+
+
+def tail_notes(residual: Array, censored: Array) -> list[str]:
+    """A note if much of the scatter lies beyond the last detection, where only an assumption can place it."""
+    if not (residual[censored] >= residual[~censored].max()).any():
+        return []
+    share = ProductLimit(residual, censored, None, None, None, 1.0).mass[-1]
+    note = f"{share:.0%} of the scatter lies beyond every detection, so the data do not fix the intercept"
+    return [note] * bool(share > UNSEEN_SHARE)
+
+
 def buckley_james(sample: Sample, covariates: Any) -> BuckleyJamesFit:
     """Fit a line to a sample with limits on one side, assuming no shape for its errors (Buckley and James 1979).
 
@@ -100,16 +117,15 @@ def buckley_james(sample: Sample, covariates: Any) -> BuckleyJamesFit:
     is_detected, direction, standard = sample.detected, sample.rows.product_limit_direction, Standard.of(sample)
     design.require_independent(is_detected)
     values = standard(sample.rows.value)
-    solution = direction * iterate(design.matrix, direction * values, ~is_detected)
-    seen = design.matrix[:, is_detected]
-    sigma = float(np.std(values[is_detected] - solution @ seen, ddof=solution.size))
+    solution, covariance, sigma = solve(design.matrix, values, is_detected, direction)
     return BuckleyJamesFit(
         method="Buckley-James",
         sample=sample,
         references=("Buckley & James 1979, Biometrika 66, 429", "Isobe, Feigelson & Nelson 1986, ApJ 306, 490"),
+        notes=tail_notes(direction * (values - solution @ design.matrix), ~is_detected),
         _design=design,
         _standard=standard,
         _solution=solution,
-        _covariance=sigma**2 * np.linalg.inv(seen @ seen.T),
+        _covariance=covariance,
         _sigma=sigma,
     )

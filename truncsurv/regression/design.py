@@ -25,6 +25,8 @@ class Covariate:
 
     axis: Axis
     levels: tuple[str, ...] | None = None
+    noise: float = 0.0
+    """The share of its variance that its stated errors account for."""
 
     @property
     def terms(self) -> list[str]:
@@ -48,6 +50,7 @@ def _read_covariate(name: str, argument: Any, data: Data, size: int) -> tuple[Co
     column = None if isinstance(argument, Sample) else data.resolve(argument, name)[0]
     is_categorical = getattr(getattr(column, "dtype", None), "name", "") == "category"
     cells = np.zeros(0) if column is None else unmask(column)[0]
+    errors = argument.rows.error if isinstance(argument, Sample) else None
     if cells.shape == (size,) and (cells.dtype.kind == "U" or is_categorical):
         found, index = categories(column, name, size)
         levels = np.array(found, dtype=str)
@@ -59,8 +62,10 @@ def _read_covariate(name: str, argument: Any, data: Data, size: int) -> tuple[Co
                 raise InputError(f"{name!r} is text with {levels.size} distinct values, so it cannot be a category.")
             dummies = [(index == level).astype(float) for level in range(1, levels.size)]
             return Covariate(Axis(name), tuple(levels.tolist())), dummies
+        errors = None if parsed.errors is None else parsed.errors[..., index]
     values, axis = exact_column(argument, name, data, size)
-    return Covariate(Axis(name, axis.unit, axis.is_bare_log)), [values]
+    noise = 0.0 if errors is None or not np.ptp(values) else float(np.mean(np.nan_to_num(errors) ** 2) / values.var())
+    return Covariate(Axis(name, axis.unit, axis.is_bare_log), noise=noise), [values]
 
 
 class Design:

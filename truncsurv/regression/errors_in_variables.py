@@ -48,6 +48,7 @@ class BayesianLine(Line):
 
     convergence: Convergence
     _chains: Array
+    _models_errors_in_x = True
 
     @cached_property
     def _physical(self) -> Array:

@@ -76,6 +76,7 @@ class Regression(Result):
     """The covariance of the solution, or None if it comes from ``_bootstrap``."""
     _bootstrap: tuple[Resampled, Task] | None = None
     _has_intercept: bool = True
+    _models_errors_in_x = False
 
     def _draws(self, executor: Executor | None = None) -> Array:
         assert self._bootstrap is not None
@@ -99,7 +100,7 @@ class Regression(Result):
         """Whether a standardised error is only rounding, as it is when ties pin an estimator to one line."""
         if stuck := error < 1e-4 / len(self.sample) ** 0.5:
             warn(
-                f"So many rows lie exactly on the {self.method} line that its errors cannot be estimated. If the "
+                f"{self.method}: so many rows lie exactly on the line that its errors cannot be estimated. If the "
                 "values are rounded, give them as intervals with Sample.between, and use tobit."
             )
         return stuck
@@ -216,7 +217,13 @@ class Regression(Result):
         return columns | ({"unit": units} if any(units) else {})
 
     def _notes(self) -> list[str]:
-        return [self.sample.summary, *self.notes]
+        noisy = [
+            f"the fit ignores errors that make {min(each.noise, 1):.0%} of a covariate's variance, which flattens the "
+            f"coefficient {each.axis.name!r} by about as much; errors_in_variables allows for them"
+            for each in self._design.covariates
+            if each.noise >= 0.01 and not self._models_errors_in_x
+        ]
+        return [self.sample.summary, *self.notes, *noisy]
 
     def _scatter(self, term: int, matrix: Array) -> Array | None:
         """The half-width of the intrinsic scatter to draw about the line, if the model has one."""

@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from .._kernels import Array
-from .._kernels.pooled_line import PooledLine, beyond
+from .._kernels.pooled_line import PooledLine, beyond, pooled_line
 from .._kernels.ties import count_up_to
 from ..errors import ConvergenceError, IdentifiabilityError, InputError, refuse_rows
 from ..results.replicates import Resampled
-from ..results.workers import Task
 from ..sample.columns import checked_edges, ends, on_axis
 from ..sample.pairing import paired
 from ..sample.rows import Rows
 from ..sample.sample import Sample
+from .buckley_james import solve, tail_notes
 from .design import Design
 from .line import Line, slope_design
 from .regression import Standard, least_squares, require_detections
 
+SCHMITT = "Schmitt 1985, ApJ 293, 178"
 MAX_BINS = 200
 MAX_STEPS = 5000
 REACHES = (1,), (0,), (0, 1)
@@ -117,19 +118,34 @@ class _Turned:
         return self.signs * self.pooled(rng)
 
 
-def _pooled(x: Sample, y: Sample, design: Design, standard: Standard) -> tuple[Array, Task, list[str]]:
-    exact, across, up = x.detected & y.detected, _upward(x)[1], _upward(y)[1]
-    if not np.ptp(design.matrix[1, exact]):
+def _pooled(x: Sample, y: Sample, design: Design, standard: Standard, resampled: Resampled) -> dict[str, Any]:
+    known, across, up = x.detected, _upward(x)[1], _upward(y)[1]
+    if not np.ptp(design.matrix[1, known & y.detected]):
         raise IdentifiabilityError(f"The rows with no limit all have one value of {x.name!r}, so they fix no slope.")
     values, signs = standard(y.rows.value), np.array([up, up * across])
-    pilot = signs[1] * least_squares(design.matrix, values, 1.0 * exact)[1]
-    pooled = PooledLine(across * design.matrix[1], up * values, ~x.detected, ~y.detected, pilot)
-    if np.isnan(solution := signs * pooled.line()).any():
-        raise ConvergenceError("The line did not settle, since so few detections hold it. Use akritas_theil_sen.")
-    return solution, _Turned(pooled, signs), ["every column shares one scatter; give bins= for the method as published"]
+    notes, errors = ["every column shares one scatter; give bins= for the method as published"], dict[str, Any]()
+    pooled = pooled_line(across * design.matrix[1], up * values, ~known, ~y.detected) if x.n_limits else None
+    if pooled is None:
+        # Rows that know their x need no grid. The others say little, where the scatter is too narrow for one.
+        solution, errors["_covariance"], _ = solve(design.matrix[:, known], values[known], y.detected[known], up)
+        notes += [f"the {x.n_limits} rows in which {x.name} is a limit add too little to enter the fit"] * bool(
+            x.n_limits
+        )
+    elif np.isnan(solution := signs * pooled.line()).any():
+        raise ConvergenceError("The line did not settle, since too few detections hold it. Use akritas_theil_sen.")
+    else:
+        errors["_bootstrap"] = resampled, _Turned(pooled, signs)
+    return errors | {
+        "method": "Schmitt's line with pooled scatter",
+        "references": (SCHMITT, "Buckley & James 1979, Biometrika 66, 429"),
+        "notes": notes + tail_notes(up * (values - solution @ design.matrix)[known], ~y.detected[known]),
+        "_solution": solution,
+    }
 
 
-def _published(x: Sample, y: Sample, design: Design, standard: Standard, bins: Any) -> tuple[Array, Task, list[str]]:
+def _published(
+    x: Sample, y: Sample, design: Design, standard: Standard, resampled: Resampled, bins: Any
+) -> dict[str, Any]:
     bins = (bins, bins) if isinstance(bins, (int, np.integer)) else ends(bins, "bins")
     (across, column, x_limit), (up, row, y_limit) = _bin(x, bins[0]), _bin(y, bins[1])
     shape = 4, across.size, up.size
@@ -140,7 +156,13 @@ def _published(x: Sample, y: Sample, design: Design, standard: Standard, bins: A
     notes = [f"{across.size - 1} by {up.size - 1} bins; the errors leave out the bias of binning"]
     if stranded := int((_placed(grid.counts)[0] - grid.counts[0]).sum()):
         notes.append(f"{stranded} limits have nothing beyond them, and count in the next bin; that biases the line")
-    return solution, grid, notes
+    return {
+        "method": "Schmitt's binned line",
+        "references": (SCHMITT,),
+        "notes": notes,
+        "_solution": solution,
+        "_bootstrap": (resampled, grid),
+    }
 
 
 def schmitt(
@@ -159,6 +181,9 @@ def schmitt(
     the line is least squares on the masses. By default the bins are fine, and the masses are
     ``g(x) f(y - a - b x)`` with g and f free. That one scatter f for all x, as in Buckley and James (1979), is what
     places the limits of a column that has few detections or none.
+
+    With no limits in x this is `buckley_james`, and needs no grid and no bootstrap. So it is where the scatter is too
+    narrow for a grid of 25,000 cells: rows with limits in x then say little, and are set aside with a note.
 
     Parameters
     ----------
@@ -185,16 +210,6 @@ def schmitt(
     x, y = paired("schmitt", x=x, y=y)
     require_detections(y[x.detected], 3, "a line")
     design, standard, resampled = slope_design(x), Standard.of(y), Resampled.plan(n_resamples, rng, progress)
-    is_pooled = bins is None
-    solution, task, notes = _pooled(x, y, design, standard) if is_pooled else _published(x, y, design, standard, bins)
-    return Line(
-        method="Schmitt's line, with pooled scatter" if is_pooled else "Schmitt's binned line",
-        sample=y,
-        x=x,
-        references=("Schmitt 1985, ApJ 293, 178", *["Buckley & James 1979, Biometrika 66, 429"] * is_pooled),
-        notes=notes,
-        _design=design,
-        _standard=standard,
-        _solution=solution,
-        _bootstrap=(resampled, task),
-    ).started(executor)
+    parts = x, y, design, standard, resampled
+    fields = _pooled(*parts) if bins is None else _published(*parts, bins)
+    return Line(sample=y, x=x, _design=design, _standard=standard, **fields).started(executor)
