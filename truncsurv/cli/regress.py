@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--robust", action="store_const", const=True, help="sandwich errors for tobit")
     group.add_argument("--selected", metavar="COL", help="for heckman: yes-or-no column, or COL=CODE")
     group.add_argument("--selection", nargs="+", metavar="COL", help="for heckman: all that affects selection")
-    group.add_argument("--bins", type=int, metavar="N", help="for schmitt")
+    group.add_argument("--bins", type=int, metavar="N", help="for schmitt: the method as published, on N by N bins")
     group.add_argument("--n-resamples", type=int, metavar="N", help="bootstrap draws")
     group.add_argument("--chains", type=int, metavar="N", help="for errors_in_variables")
     group.add_argument("--max-iterations", type=int, metavar="N", help="for errors_in_variables")
