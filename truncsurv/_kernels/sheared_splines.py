@@ -16,6 +16,8 @@ SHEAR_PRIOR = 1.0
 MAX_ROUNDS = 60
 STRENGTHS = 3.0, 1e8
 """The floor keeps a sparse end of a spline from bending, and then being extrapolated."""
+DOUBT = 0.15
+"""For the errors, each penalty's prior variance rises by this many of its own standard errors; set by simulation."""
 
 
 class _Basis:
@@ -119,10 +121,13 @@ class SplineFit:
         start[F_SIZE:-5] += np.log(self._total / (self._exposure @ np.exp(np.minimum(start[:-2] @ linear, 200))))
         return surface, self._maximize(surface, start, 12)
 
+    def _gap(self, maximum: Maximum) -> Array:
+        """The prior covariance that the data remove."""
+        return inverse(self._penalty()) - inverse(maximum.information)
+
     def _tune(self, maximum: Maximum) -> Maximum:
         for _ in range(MAX_ROUNDS):
-            gap = inverse(self._penalty()) - inverse(maximum.information)
-            freedom = np.maximum(np.einsum("ij,kij->k", gap, self._penalties), 1e-12)
+            freedom = np.maximum(np.einsum("ij,kij->k", self._gap(maximum), self._penalties), 1e-12)
             roughness = np.einsum("i,kij,j->k", maximum.point, self._penalties, maximum.point)
             factor = np.clip(freedom / np.maximum(roughness, 1e-300), 0.2, 5)
             previous, self.strengths = self.strengths, np.clip(self.strengths * factor, *STRENGTHS)
@@ -137,7 +142,11 @@ class SplineFit:
     @cached_property
     def covariance(self) -> Array:
         """The posterior covariance, which allows for the bias of smoothing; under weights, its sandwich form."""
-        covariance = inverse(self.maximum.information)
+        # A strength often runs to its ceiling, which would deny a bend that the data merely fail to show.
+        shrinkage = self.strengths[:, None, None] * (self._gap(self.maximum) @ self._penalties)
+        relative_error = np.sqrt(2 / np.maximum(np.einsum("kij,kji->k", shrinkage, shrinkage), 1e-30))
+        relaxed = np.maximum(self.strengths / (1 + DOUBT * relative_error), STRENGTHS[0])
+        covariance = inverse(self.maximum.information + np.tensordot(relaxed - self.strengths, self._penalties, 1))
         gradient = self.surface.evaluate(self.maximum.point, self._x, self._t)[1]
         return covariance + covariance @ ((gradient * (self._squares - self._count)) @ gradient.T) @ covariance
 

@@ -40,7 +40,8 @@ def schafer(catalog: Catalog) -> SchaferLuminosityFunction:
     The model is ``log phi = f(z) + g(M) + h(z, M, theta)``, fitted by Poisson likelihood over the region that the
     survey shows, with its selection function. Here f and g are penalised cubic splines. The parametric h slides g
     along M by a quadratic in ``t = log(1 + z)``, which is luminosity evolution, and adds the terms ``M t``,
-    ``M^2 t`` and ``M t^2``. How smooth each part is, zone by zone, is chosen by marginal likelihood.
+    ``M^2 t`` and ``M t^2``. How smooth each part is, zone by zone, is chosen by marginal likelihood, and the
+    intervals allow for doubt in that choice.
 
     Parameters
     ----------
