@@ -183,6 +183,12 @@ def test_an_option_of_another_luminosity_function_is_refused(command):
     assert (status, "only to --method fit" in error) == (2, True)
 
 
+def test_a_method_that_removes_no_evolution_may_be_told_to_remove_none(command):
+    arguments = "lf", "data/quasars.ecsv", "--survey", "data/quasars.toml", "--method", "vmax"
+    assert command(*arguments, "--evolution", "none")[:2] == (0, command(*arguments)[1])
+    assert command(*arguments, "--evolution", "3")[0] == 2
+
+
 def test_an_evolving_model_starts_from_the_de_evolved_objects(command, tmp_path):
     survey = "--survey", "benchmarks/survey.toml", "--model", "double_power_law", "--params", "k_luminosity=2.5"
     inputs.quasars(10_000).write(tmp_path / "q.ecsv")

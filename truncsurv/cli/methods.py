@@ -23,7 +23,7 @@ def add_method_argument(parser: Any, methods: Collection[str], default: str) -> 
 def method_options(options: argparse.Namespace, taken: Mapping[str, Collection[str]]) -> dict[str, Any]:
     """The options given among those that ``taken`` lists for each method. Another method's are refused."""
     names = dict.fromkeys(name for each in taken.values() for name in each)
-    given = {name: value for name in names if (value := getattr(options, name)) != options.default_of(name)}
+    given = {name: value for name in names if (value := getattr(options, name)) not in (options.default_of(name), None)}
     for name in given:
         if name not in taken[options.method]:
             methods = " or ".join(method for method, each in taken.items() if name in each)
