@@ -11,6 +11,7 @@ from scipy import stats
 
 import truncsurv as ts
 from truncsurv._kernels.chains import effective_size, r_hat
+from validation.sample_cases import limited
 
 X = np.arange(1.0, 11)
 Y = np.array([3, 3, 3, 3, 5.4, 5.5, 7.6, 7.7, 9.5, 9.6])
@@ -63,14 +64,8 @@ def test_dex_and_magnitudes_give_one_line(fit):
 def test_schmitt_s_line_has_no_bias_where_whole_columns_are_limits(slope, x_depth, depth_spread):
     x, noise, first, second = np.random.default_rng(2).normal(size=(4, 200_000))
     y, x_limit, y_limit = 1 + slope * x + noise, x_depth + depth_spread * first, 1.4 + depth_spread * second
-    fit = ts.schmitt(
-        *(ts.Sample(np.maximum(*pair), upper_limit=np.less(*pair)) for pair in ((x, x_limit), (y, y_limit)))
-    )
+    fit = ts.schmitt(limited(x, x_limit), limited(y, y_limit))
     assert_allclose(list(fit.params.values()), [1, slope], atol=0.02)
-
-
-def below(values, limit):
-    return ts.Sample(np.maximum(values, limit), upper_limit=values < limit)
 
 
 def test_with_one_limit_in_x_schmitt_s_line_is_nearly_buckley_and_james_s():
@@ -84,7 +79,7 @@ def test_with_one_limit_in_x_schmitt_s_line_is_nearly_buckley_and_james_s():
 def test_schmitt_s_line_holds_where_the_range_is_thousands_of_times_the_scatter(x_depth):
     log_x, noise = np.random.default_rng(1).normal(size=(2, 300))
     x = 10 ** (1.5 * log_x)
-    fit = ts.schmitt(below(x, x_depth), below(1 + 2 * x + noise, 3))
+    fit = ts.schmitt(limited(x, x_depth), limited(1 + 2 * x + noise, 3))
     assert abs(fit.params["intercept"] - 1) < 3 * fit.errors["intercept"] < 0.3
     assert ("add too little" in str(fit)) == bool(x_depth)
 
@@ -98,8 +93,8 @@ def test_limits_that_say_nothing_do_not_move_schmitt_s_line():
 @pytest.mark.parametrize("fit", [buckley_james, ts.schmitt])
 def test_an_intercept_that_the_data_do_not_fix_is_said(fit):
     x, noise = np.random.default_rng(0).normal(size=(2, 1000))
-    assert re.search(r"[45]\d% of the scatter lies beyond every detection", str(fit(x, below(noise, 0))))
-    assert "beyond" not in str(fit(x, below(2 * x + noise, 0)))
+    assert re.search(r"[45]\d% of the scatter lies beyond every detection", str(fit(x, limited(noise, 0))))
+    assert "beyond" not in str(fit(x, limited(2 * x + noise, 0)))
 
 
 def test_schmitt_s_line_needs_detections_at_two_values_of_x():

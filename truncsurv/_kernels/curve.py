@@ -15,6 +15,11 @@ EXACT_CELLS = 300
 LARGEST = np.finfo(float).max / 2
 
 
+def beyond(mass: Array, axis: int = 0) -> Array:
+    """The sum of each entry and all after it."""
+    return np.flip(np.cumsum(np.flip(mass, axis), axis), axis)
+
+
 def sums_inward(mass: Array) -> tuple[Array, Array]:
     """The mass below and above each of the n + 1 cuts, each summed from its own end to keep tiny tails."""
     below, above = np.zeros(mass.size + 1), np.zeros(mass.size + 1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from . import Array
+from .curve import beyond
 from .newton import Derivatives
 from .ties import count_below, starts_group
 
@@ -33,7 +34,7 @@ class PartialLikelihood:
         change = np.bincount(self._last, terms, self._size)
         if self._first is not None:
             change -= np.bincount(self._first, terms, self._size + 1)[1:]
-        return np.cumsum(change[::-1])[::-1][self._step] - fraction * self._among_tied(terms[self._events])
+        return beyond(change)[self._step] - fraction * self._among_tied(terms[self._events])
 
     def _while_at_risk(self, terms: Array, fraction: Array) -> Array:
         """For each row, the sum of the terms of the detections whose risk sets hold it."""

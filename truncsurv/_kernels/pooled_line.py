@@ -6,16 +6,12 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from . import Array
+from .curve import beyond
 
 MAX_CELLS, MAX_STEPS = 25_000, 2000
 TOLERANCE = 0.01
 """The last step of the line, as a share of the error that its intercept would have with no limits."""
 TINY = 1e-100
-
-
-def beyond(mass: Array, axis: int = 0) -> Array:
-    """The sum of each entry and all after it."""
-    return np.flip(np.cumsum(np.flip(mass, axis), axis), axis)
 
 
 def _logistic(values: Array, width: float) -> Array:

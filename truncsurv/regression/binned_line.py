@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels import Array
-from .._kernels.pooled_line import beyond
+from .._kernels.curve import beyond
 from .._kernels.ties import count_up_to
 from ..errors import IdentifiabilityError, InputError, refuse_rows
 from ..results.replicates import Resampled
