@@ -1,12 +1,30 @@
 """Censored least absolute deviations."""
 
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from typing import Any
 
-from .._kernels.powell import descend_vertices
+import numpy as np
+
+from .._kernels import Array
+from .._kernels.powell import Rows, descend_vertices, search
 from ..results.replicates import Resampled
 from ..sample.sample import Sample
-from .powell import PowellFit, PowellProblem, Refit
+from .powell import PowellFit, PowellProblem
+
+
+@dataclass(frozen=True)
+class _Refit:
+    """One bootstrap replicate. Exponential weights keep every row, so no term is ever lost."""
+
+    rows: Rows
+    point: Array
+    counts: Array
+    direction: int
+
+    def __call__(self, rng: np.random.Generator) -> Array:
+        rows = self.rows._replace(weights=self.rows.weights * rng.standard_gamma(self.counts) / self.counts)
+        return self.direction * search(descend_vertices, rows, [self.point], 0)[1]
 
 
 def clad(
@@ -56,6 +74,6 @@ def clad(
         references=("Powell 1984, J. Econometrics 25, 303",),
         objective=objective * problem.standard.scale,
         n_carrying=carrying,
-        _bootstrap=(resampled, Refit(descend_vertices, problem.rows, point, problem.counts, problem.direction, 0)),
+        _bootstrap=(resampled, _Refit(problem.rows, point, problem.counts, problem.direction)),
         **problem.fields(point),
     ).started(executor)

@@ -49,22 +49,6 @@ class PowellFit(Regression):
         return [*super()._notes(), carrying, f"objective {self.objective:.8g}"]
 
 
-@dataclass(frozen=True)
-class Refit:
-    """One bootstrap replicate. Exponential weights keep every row, so no term is ever lost."""
-
-    descend: Descent
-    rows: Rows
-    point: Array
-    counts: Array
-    direction: int
-    tries: int
-
-    def __call__(self, rng: np.random.Generator) -> Array:
-        rows = self.rows._replace(weights=self.rows.weights * rng.standard_gamma(self.counts) / self.counts)
-        return self.direction * search(self.descend, rows, [self.point], self.tries)[1]
-
-
 class PowellProblem:
     """A sample turned so that its threshold is below it, in an order that does not depend on the table's."""
 
@@ -92,19 +76,19 @@ class PowellProblem:
         starts.append(starts[0] * (rows.weights.sum() / max(detected.sum(), 1e-9)) ** (np.arange(terms) > 0))
         objective, point = search(descend, rows, starts, tries)
         carries = point @ rows.design > rows.threshold + 1e-9
-        count = int(self.counts @ carries)
-        if count <= 2 * terms or np.linalg.matrix_rank(rows.design[:, carries]) < terms:
+        count, carrying = int(self.counts @ carries), rows.design[:, carries]
+        if count <= 2 * terms or np.linalg.matrix_rank(carrying) < terms:
             raise IdentifiabilityError(
                 f"Only {count} of {int(self.counts.sum())} rows carry the fit of {self._name}, too few to fix {terms} "
                 "coefficients: it uses only the rows where the line passes the threshold. Use tobit."
             )
         if count < 10 * terms and 2 * count < self.counts.sum():
             warn(f"Only {count} of {int(self.counts.sum())} rows carry the fit of {self._name}, so it is fragile.")
-        elif count >= 20 * terms and _least_support(rows.design[:, carries], self.counts[carries]) <= TOO_FEW_ROWS:
+        elif count >= 20 * terms and _least_support(carrying, self.counts[carries]) <= TOO_FEW_ROWS:
             warn(
                 f"A coefficient of {self._name} rests on {TOO_FEW_ROWS} rows or fewer, as that of a rare "
-                "category or a "
-                "far outlier does, so its errors are too small. Merge the category with another, or use tobit."
+                "category or a far outlier does, so its errors are too small. Merge the category with another, or use "
+                "tobit."
             )
         return objective, point, count
 
