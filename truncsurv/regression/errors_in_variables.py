@@ -1,7 +1,7 @@
 """A Bayesian line with errors on both axes, intrinsic scatter, and limits."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -48,7 +48,6 @@ class BayesianLine(Line):
 
     convergence: Convergence
     _chains: Array
-    _models_errors_in_x = True
 
     @cached_property
     def _physical(self) -> Array:
@@ -152,7 +151,7 @@ def errors_in_variables(
     if not (isinstance(components, (int, np.integer)) and 1 <= components <= 20):
         raise InputError(f"components must be from 1 to 20, not {components!r}.")
     require_detections(y, 5, "a proper posterior")
-    design, standard = slope_design(x), Standard.of(y)
+    design, standard = slope_design(Sample.from_rows(x.axis, replace(x.rows, error=None))), Standard.of(y)
     columns = (
         design.matrix[1],
         _variance(x, design.scales[1]),

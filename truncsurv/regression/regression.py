@@ -76,7 +76,6 @@ class Regression(Result):
     """The covariance of the solution, or None if it comes from ``_bootstrap``."""
     _bootstrap: tuple[Resampled, Task] | None = None
     _has_intercept: bool = True
-    _models_errors_in_x = False
 
     def _draws(self, executor: Executor | None = None) -> Array:
         assert self._bootstrap is not None
@@ -221,7 +220,7 @@ class Regression(Result):
             f"the fit ignores errors that make {min(each.noise, 1):.0%} of a covariate's variance, which flattens the "
             f"coefficient {each.axis.name!r} by about as much; errors_in_variables allows for them"
             for each in self._design.covariates
-            if each.noise >= 0.01 and not self._models_errors_in_x
+            if each.noise >= 0.01
         ]
         return [self.sample.summary, *self.notes, *noisy]
 
