@@ -64,10 +64,10 @@ class Mixture:
 
     def _chain_rule(self, parameters: Array, on_share: Array, pull: Array) -> Array:
         """From derivatives in the coefficients, of shape (5, components, ...), to derivatives in the parameters."""
-        _, first, _, log_a, log_b, tilt = parameters.reshape(6, -1, *[1] * (pull.ndim - 2))
+        _, place, _, log_a, log_b, tilt = parameters.reshape(6, -1, *[1] * (pull.ndim - 2))
         a, b = np.exp(log_a), np.exp(log_b)
         along, mixed = pull[0] + tilt * pull[1], pull[3] + tilt * pull[4]
-        on_a = a * (first * along - a * (pull[2] + tilt * (pull[3] + mixed)))
+        on_a = a * (place * along - a * (pull[2] + tilt * (pull[3] + mixed)))
         return np.concatenate(
             (
                 on_share,
@@ -75,7 +75,7 @@ class Mixture:
                 pull[1],
                 on_a,
                 -b * b * pull[4],
-                a * (first * pull[1] - a * mixed),
+                a * (place * pull[1] - a * mixed),
             )
         )
 
@@ -150,7 +150,7 @@ class Mixture:
         """For each draw and component, its log intensity for one detected object: a constant, then `features`."""
         shaped = draws.reshape(-1, 6, self.components)
         constants = [np.log(shares) - log_seen for _, shares, log_seen in map(self._parts, shaped)]
-        return np.concatenate((np.array(constants)[..., None], _coefficients(shaped.T.swapaxes(0, 1)).T), axis=-1)
+        return np.concatenate((np.array(constants)[..., None], _coefficients(np.moveaxis(shaped, 0, -1)).T), axis=-1)
 
 
 def intensity(normalised: Array, x: Array, y: Array) -> Array:

@@ -145,7 +145,7 @@ def _estimate(options: argparse.Namespace, catalog: "ts.Catalog", random: dict[s
 
     method, arguments = options.method, list[Any]()
     keywords = dict(random) if method in ("cminus", "kelly", "density_evolution") else {}
-    if method in ("cminus", "density_evolution"):
+    if "evolution" in METHODS[method]:
         keywords["evolution"] = options.evolution
     if method in BINNED:
         arguments = [_edges(options, catalog), options.z_bins]

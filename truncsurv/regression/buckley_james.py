@@ -15,6 +15,7 @@ from .design import Design
 from .regression import Regression, Standard, least_squares, require_detections
 from .tobit import require_bounded
 
+BUCKLEY_JAMES = "Buckley & James 1979, Biometrika 66, 429"
 MAX_STEPS = 1000
 SETTLING_STEPS = 50
 UNSEEN_SHARE = 0.1
@@ -121,7 +122,7 @@ def buckley_james(sample: Sample, covariates: Any) -> BuckleyJamesFit:
     return BuckleyJamesFit(
         method="Buckley-James",
         sample=sample,
-        references=("Buckley & James 1979, Biometrika 66, 429", "Isobe, Feigelson & Nelson 1986, ApJ 306, 490"),
+        references=(BUCKLEY_JAMES, "Isobe, Feigelson & Nelson 1986, ApJ 306, 490"),
         notes=tail_notes(direction * (values - solution @ design.matrix), ~is_detected),
         _design=design,
         _standard=standard,

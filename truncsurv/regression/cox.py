@@ -147,8 +147,7 @@ def cox(sample: Sample, covariates: Any) -> CoxFit:
     if (runaway := np.diag(naive) > RUNAWAY_ERROR**2).any() or not found.converged:
         raise IdentifiabilityError(
             f"{design.involved(np.append(0, runaway)) if runaway.any() else 'A covariate'} orders the detections "
-            "perfectly, or separates them from the "
-            "limits, so its coefficient runs to infinity. Drop it."
+            "perfectly, or separates them from the limits, so its coefficient runs to infinity. Drop it."
         )
     _, score, hessian = likelihood(np.zeros(size), efron=False)
     covariance, variance = np.zeros((size + 1, size + 1)), -hessian

@@ -13,7 +13,7 @@ from ..results.replicates import Resampled
 from ..sample.pairing import paired
 from ..sample.sample import Sample
 from .binned_line import SCHMITT, binned_line, toward_limits
-from .buckley_james import solve, tail_notes
+from .buckley_james import BUCKLEY_JAMES, solve, tail_notes
 from .design import Design
 from .line import Line, slope_design
 from .regression import Standard, require_detections
@@ -49,7 +49,7 @@ def _pooled(x: Sample, y: Sample, design: Design, standard: Standard, resampled:
         errors["_bootstrap"] = resampled, _Turned(pooled, signs)
     return errors | {
         "method": "Schmitt's line with pooled scatter",
-        "references": (SCHMITT, "Buckley & James 1979, Biometrika 66, 429"),
+        "references": (SCHMITT, BUCKLEY_JAMES),
         "notes": notes + tail_notes(up * (values - solution @ design.matrix)[known], ~y.detected[known]),
         "_solution": solution,
     }
