@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import astropy.units as u
 import numpy as np
 
 import truncsurv as ts
@@ -10,9 +11,12 @@ import truncsurv as ts
 HERE = Path(__file__).parent
 
 
+def wall(z):
+    return 1 + 5 * np.exp(-0.5 * ((z - 0.025) / 0.005) ** 2)
+
+
 def galaxies(magnitude, z):
-    wall = 1 + 5 * np.exp(-0.5 * ((z - 0.025) / 0.005) ** 2)
-    return ts.lf.SchechterMag(phi_star=5e-3, m_star=-21.2, alpha=-1.1)(magnitude) * wall
+    return ts.lf.SchechterMag(phi_star=5e-3, m_star=-21.2, alpha=-1.1)(magnitude) * wall(z)
 
 
 quasars = ts.lf.DoublePowerLawMag(phi_star=1.5e-6, m_star=-22.5, alpha=-1.5, beta=-3.3, k_luminosity=3)
@@ -25,6 +29,26 @@ def draw(name):
     table = ts.Survey.read(HERE / f"{name}.toml").simulate(model, luminosity_range=luminosity_range, rng=2027)
     table = table["z", "flux"]
     table.round({"z": 5, "flux": 6 if name == "radio" else 3})
+    table.sort("z")
+    return table
+
+
+def r_band(mass, z, rng):
+    """Absolute magnitudes, for a mass-to-light ratio that grows with mass and has 0.15 dex of scatter."""
+    log_mass = np.log10(mass)
+    log_ratio = 0.3 + 0.2 * (log_mass - 10) + rng.normal(0, 0.15, mass.size)
+    return 4.65 - 2.5 * (log_mass - log_ratio)
+
+
+def masses():
+    def model(mass, z):
+        return ts.lf.Schechter(phi_star=3e-3, l_star=10**10.8, alpha=-1.2)(mass) * wall(z)
+
+    survey = ts.Survey.read(HERE / "masses.toml")
+    table = survey.simulate(model, quantity_range=[7, 12.5] * u.dex(u.Msun), luminosity=r_band, rng=2027)
+    table = table["z", "flux", "quantity"]
+    table.rename_column("quantity", "logM")
+    table.round({"z": 5, "flux": 3, "logM": 3})
     table.sort("z")
     return table
 
@@ -46,4 +70,5 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1] if sys.argv[1:] else HERE)
     for name in MOCKS:
         ts.write(draw(name), folder / f"{name}.ecsv", overwrite=True)
+    ts.write(masses(), folder / "masses.ecsv", overwrite=True)
     (folder / "disks.csv").write_text(disks())

@@ -25,6 +25,7 @@ from .inference.compare import compare as compare
 from .inference.kendall import kendall_tau as kendall_tau
 from .inference.partial_kendall import partial_kendall_tau as partial_kendall_tau
 from .inference.spearman import spearman_rho as spearman_rho
+from .lf.estimators.number_counts import number_counts as number_counts
 from .regression.akritas_theil_sen import akritas_theil_sen as akritas_theil_sen
 from .regression.buckley_james import buckley_james as buckley_james
 from .regression.clad import clad as clad
@@ -33,3 +34,4 @@ from .regression.errors_in_variables import errors_in_variables as errors_in_var
 from .regression.heckman import heckman as heckman
 from .regression.schmitt import schmitt as schmitt
 from .regression.symmetric_least_squares import symmetric_least_squares as symmetric_least_squares
+from .survey.selection.area_curve import area_curve as area_curve

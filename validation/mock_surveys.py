@@ -10,6 +10,7 @@ import truncsurv as ts
 
 COSMOLOGY = FlatLambdaCDM(70, 0.3)
 SCHECHTER = ts.lf.SchechterMag(phi_star=5e-3, m_star=-21.2, alpha=-1.1)
+MASSES = ts.lf.Schechter(phi_star=3e-3, l_star=10**10.8, alpha=-1.2)
 EVOLVING = ts.lf.DoublePowerLawMag(phi_star=1.5e-6, m_star=-22.5, alpha=-1.5, beta=-3.3, k_luminosity=3.5)
 
 
@@ -27,8 +28,31 @@ def catalog(of, model=SCHECHTER, rng=0, luminosity_range=(-31, -15)):
     return of.observe(of.simulate(model, luminosity_range=luminosity_range, rng=rng))
 
 
+def wall(z):
+    return 1 + 6 * np.exp(-0.5 * ((z - 0.025) / 0.006) ** 2)
+
+
 def walled(magnitude, z):
-    return SCHECHTER(magnitude) * (1 + 6 * np.exp(-0.5 * ((z - 0.025) / 0.006) ** 2))
+    return SCHECHTER(magnitude) * wall(z)
+
+
+def walled_masses(mass, z):
+    return MASSES(mass) * wall(z)
+
+
+def r_band(mass, z, rng):
+    """Absolute magnitudes, for a mass-to-light ratio that grows with mass and has 0.15 dex of scatter."""
+    log_mass = np.log10(mass)
+    return 4.65 - 2.5 * (log_mass - 0.3 - 0.2 * (log_mass - 10) - rng.normal(0, 0.15, mass.size))
+
+
+def mass_table(of, model=MASSES, rng=0, lightest=7.5):
+    return of.simulate(model, quantity_range=[lightest, 12.5] * u.dex(u.Msun), luminosity=r_band, rng=rng)
+
+
+def line_width_limit(magnitude, z, rng):
+    """A limit that is shallower for broad lines, which bright galaxies have."""
+    return (17.5 + 0.25 * (magnitude + 20) + rng.normal(0, 0.4, magnitude.size)) * u.mag
 
 
 def downsizing(magnitude, z):
@@ -69,7 +93,7 @@ KINDS = {
 
 
 def bin_means(function, table, depths=400, steps=40):
-    """The mean of a function of (M, z) over the volume and the width of each row of a binned table."""
+    """The mean of a function of (M, z), or of (L, z) for bins in dex, over each row of a binned table."""
     means = np.empty(len(table))
     for near, far in {*zip(table["z_low"], table["z_high"], strict=True)}:
         rows, z = np.flatnonzero(table["z_low"] == near), np.linspace(near, far, depths + 1)
@@ -78,9 +102,32 @@ def bin_means(function, table, depths=400, steps=40):
             (table[end][rows].value for end in ("bin_low", "bin_high")),
         )
         magnitude = low[:, None] + (high - low)[:, None] * (np.arange(steps) + 0.5) / steps
+        magnitude = 10**magnitude if isinstance(table["bin_low"], u.Dex) else magnitude
         phi = bare(function(*np.broadcast_arrays(magnitude[..., None], (z[1:] + z[:-1]) / 2)))
         means[rows] = phi.mean(axis=1) @ volume / volume.sum()
     return means
+
+
+def pulls(result, function):
+    """How many of its errors each bin's phi lies from the truth; NaN where it is masked."""
+    table = result.to_table()
+    return (bare(table["phi"]) - bin_means(function, table)) / bare(table["phi_error"])
+
+
+def worst_pull(fit, truth):
+    return max(abs(fit.params[name] - getattr(truth, name).value) / fit.errors[name] for name in fit.free)
+
+
+def pointings(rng, count, area):
+    """Small fields of many depths, as catalogs. Each keeps its share of one large mock."""
+    deepest = survey(count * area, faint_limit=19 * u.mag)
+    table = deepest.simulate(SCHECHTER, luminosity_range=(-25, -15), rng=rng)
+    columns, field = {name: table[name].value for name in ("z", "flux")}, rng.integers(count, size=len(table))
+    surveys = [survey(area, faint_limit=depth * u.mag) for depth in rng.uniform(16.5, 19, count)]
+    return [
+        each.observe({name: column[field == index] for name, column in columns.items()})
+        for index, each in enumerate(surveys)
+    ]
 
 
 def bare(column):

@@ -47,6 +47,7 @@ def binned(rng, size, heavy):
     yield "`lf.vmax`", covers_bins(ts.lf.vmax(catalog, BINS))
     yield "`lf.page_carrera`", covers_bins(ts.lf.page_carrera(catalog, BINS))
     yield "`lf.swml`", covers_bins(ts.lf.swml(catalog, BINS))
+    yield "`lf.cminus`", covers_bins(ts.lf.cminus(catalog, BINS))
     yield "`lf.v_over_vmax`", rejects(ts.lf.v_over_vmax(catalog))
     yield "`fit_evolution`", covers(ts.fit_evolution(catalog).interval, 0)
 
@@ -54,7 +55,6 @@ def binned(rng, size, heavy):
 @case(120, 400, 400)
 def resampled(rng, size, heavy):
     catalog = galaxies(rng, size, heavy)
-    yield "`lf.cminus`", covers_bins(ts.lf.cminus(catalog, BINS))
     yield (
         "`lf.jackknife`, 20 regions",
         covers_bins(
@@ -75,15 +75,28 @@ def resampled(rng, size, heavy):
             SCHECHTER(np.arange(-24.995, -20, 0.01)).sum() * 0.01,
         ),
     )
+    result = ts.lf.cumulative(catalog, None, n_resamples=100)
+    rows = np.linspace(0, len(result.to_table()) - 1, 5).astype(int)[1:-1]
+    magnitude = np.arange(-24.995, -18, 0.01)
+    truth = np.interp(
+        result.to_table()["luminosity"].value[rows], magnitude + 0.005, np.cumsum(SCHECHTER(magnitude)) / 100
+    )
+    yield (
+        "`lf.cumulative`",
+        covers(lambda level: result.to_table(level)[rows]["lower", "upper"].columns.values(), truth),
+    )
+
+
+def covers_parameters(fit, truth):
+    return covers(lambda level: bare([fit.parameter_interval(name, level) for name in fit.free]).T, truth)
 
 
 @case(200, 600, 600)
 def parametric(rng, size, heavy):
     catalog = galaxies(rng, size, heavy)
-    for name, conditional in (("`lf.fit`", False), ("`lf.fit`, conditional,", True)):
+    for name, conditional in (("`lf.fit`", None), ("`lf.fit`, conditional,", True)):
         fit = ts.lf.fit(catalog, SCHECHTER, conditional=conditional)
-        ends = lambda level, fit=fit: bare([fit.parameter_interval(each, level) for each in fit.free]).T  # noqa: E731
-        yield f"{name} parameters", covers(ends, SCHECHTER.parameters[:3])
+        yield f"{name} parameters", covers_parameters(fit, SCHECHTER.parameters[:3])
         yield f"{name} goodness of fit", rejects(fit.goodness_of_fit)
 
 

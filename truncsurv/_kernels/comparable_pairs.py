@@ -80,21 +80,28 @@ def _rank_variance(windows: Windows, covariate: Array) -> float:
     return float(draws @ ((at_risk**3 - cubes) / (3 * at_risk)))
 
 
-def pair_sum(windows: Windows, covariate: Array, weights: Array | None, rank_form: bool) -> PairSum:
+def pair_sum(
+    windows: Windows, covariate: Array, weights: Array | None, rank_form: bool, squared: Array | None = None
+) -> PairSum:
     """The Efron-Petrosian sum, for integer ranks of the covariate.
 
     ``rank_form`` is for unweighted rows with lower ends only. Otherwise the variance is the uncentred U-statistic
-    form, sum r_i^2 - sum h_ij^2.
+    form, sum r_i^2 - sum h_ij^2. Where a row merges several objects, ``squared`` sums their squared weights.
     """
+    if squared is None and weights is not None:
+        squared = weights**2
     # The imaginary part carries the squared weights through the same pass.
-    packed = None if weights is None else weights + 1j * weights**2
+    packed = None if weights is None or squared is None else weights + 1j * squared
     below, above = _partners_below(windows, covariate, packed), _partners_above(windows, covariate, packed)
     by_row = (below[0] - below[1] + above[1] - above[0]).real.astype(float)
     partners = below.sum(axis=0)
-    if weights is None:
+    if weights is None or squared is None:
         pairs = squares = float(partners.sum())
+        by_object = by_row
     else:
-        by_row *= weights
-        pairs, squares = float(weights @ partners.real), float(weights**2 @ partners.imag)
-    variance = _rank_variance(windows, covariate) if rank_form else u_statistic_variance(by_row, squares)
+        pairs = float(weights @ partners.real)
+        squares = float(squared @ partners.imag)
+        by_object = by_row * np.sqrt(squared)
+        by_row = by_row * weights
+    variance = _rank_variance(windows, covariate) if rank_form else u_statistic_variance(by_object, squares)
     return PairSum(float(by_row.sum() / 2), variance, pairs, by_row)

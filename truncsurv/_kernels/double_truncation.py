@@ -144,6 +144,15 @@ def _solve(
     )
 
 
+def influence_through_masses(windows: Windows, weights: Array, mass: Array, visible: Array, gradient: Array) -> Array:
+    """What a unit of weight on each row does to a result, by way of the masses, from its gradient in their logs."""
+    ranges = Ranges(windows.start, windows.stop, mass.size)
+    ranges.balance(mass)
+    seen = np.bincount(windows.cell, weights, mass.size)
+    response = _solve(ranges, mass, seen, weights / visible**2, gradient, 1e-4)
+    return response[windows.cell] - ranges.total(mass * response) / visible
+
+
 class DoublyTruncated(Curve):
     """The Efron-Petrosian curve, with errors from the observed information or, under weights, the sandwich."""
 

@@ -10,12 +10,12 @@ class FallingSteps:
 
     def __init__(self, function: Callable[[float], float], centre: float, reach: float) -> None:
         self._function, self._centre, self._reach = function, centre, reach
-        self._known: dict[float, float] = {}
+        self.known: dict[float, float] = {}
 
     def __call__(self, point: float) -> float:
-        if point not in self._known:
-            self._known[point] = self._function(point)
-        return self._known[point]
+        if point not in self.known:
+            self.known[point] = self._function(point)
+        return self.known[point]
 
     def crossing(
         self,

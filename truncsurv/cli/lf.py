@@ -1,7 +1,6 @@
-"""Estimate a luminosity function from a flux-limited catalogue."""
+"""Estimate a luminosity or mass function from a survey's catalogue."""
 
 import argparse
-import math
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import truncsurv as ts
 
 from ..errors import InputError
+from .bins import add_bins_argument, bin_edges, range_of
 from .methods import add_method_argument, method_options
 from .models import add_model_arguments, model_class, model_parameters
 from .outputs import add_output_arguments, write_outputs
@@ -16,15 +16,22 @@ from .resampling import add_random_arguments, random_keywords
 from .samples import add_file_arguments, read_table
 
 BINNED = ("cminus", "page_carrera", "vmax", "swml")
+SMOOTH = ("fit", "schafer", "kelly")
 # Each method, and the options beyond the common ones that it takes.
 METHODS = dict.fromkeys(BINNED, tuple[str, ...]()) | {
-    "cminus": ("evolution",),
-    "fit": ("model", "params", "fix", "conditional", "error"),
+    "cminus": ("evolution", "n_resamples"),
+    "fit": ("model", "params", "fix", "conditional", "within", "error"),
     "schafer": (),
     "kelly": (),
     "v_over_vmax": (),
-    "density_evolution": ("evolution", "brighter_than", "duration"),
+    "cumulative": ("evolution", "n_resamples"),
+    "density_evolution": ("evolution", "n_resamples", "brighter_than", "duration"),
+    "completeness_test": ("evolution",),
 }
+OBSERVED = (
+    *("z", "distance", "parallax", "parallax_unit", "flux", "luminosity", "quantity", "quantity_unit", "z_max"),
+    *("completeness", "min_completeness", "missing", "missing_values"),
+)
 
 
 def _evolution(text: str) -> Any:
@@ -43,25 +50,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("FILE", "TOML"),
         help="another survey of other sky, with the same column names",
     )
+    parser.add_argument(
+        "--empty", type=Path, nargs="+", action="extend", default=[], metavar="TOML", help="fields that found nothing"
+    )
+    parser.add_argument(
+        "--also",
+        nargs=2,
+        metavar=("COL", "TOML"),
+        help="a second band whose limits the objects also had to pass: its fluxes in FILE, and its survey",
+    )
     columns = parser.add_argument_group("columns")
     columns.add_argument("--z", metavar="COL", help="redshifts (default z)")
+    columns.add_argument("--distance", metavar="COL", help="distances, for a survey with distance_range")
     columns.add_argument("--parallax", metavar="COL", help="parallaxes, for a survey with distance_range")
     columns.add_argument("--parallax-unit", metavar="UNIT", help="if the file gives none")
     columns.add_argument("--flux", metavar="COL", help="fluxes or apparent magnitudes (default flux)")
     columns.add_argument("--luminosity", metavar="COL", help="luminosities or absolute magnitudes")
+    columns.add_argument("--quantity", metavar="COL", help="what to count, if not the luminosity: a mass, a size")
+    columns.add_argument("--quantity-unit", metavar="UNIT", help='if the file gives none, such as "dex(Msun)"')
+    columns.add_argument("--z-max", metavar="COL", help="each object's farthest visible redshift or distance")
     columns.add_argument("--completeness", metavar="COL", help="the completeness at each object")
     columns.add_argument("--min-completeness", type=float, metavar="X", help="raise any lower completeness to this")
     method = parser.add_argument_group("method")
     add_method_argument(method, METHODS, "cminus")
-    method.add_argument(
-        "--bins",
-        type=float,
-        nargs=3,
-        metavar=("LOW", "HIGH", "STEP"),
-        help="in absolute magnitude, or in log10 of erg/s or W/Hz (by default 0.5 mag or 0.25 dex, over all objects)",
-    )
+    add_bins_argument(method, "absolute magnitude, or log10 of erg/s, W/Hz or the quantity")
     method.add_argument("--z-bins", type=float, nargs="+", metavar="EDGE", help="edges of the redshift slices")
-    method.add_argument("--evolution", type=_evolution, default="auto", metavar="K", help="for cminus: auto, none or k")
+    method.add_argument("--evolution", type=_evolution, default="auto", metavar="K", help="auto, none or k")
+    method.add_argument("--n-resamples", type=int, metavar="N", help="bootstrap draws for the errors")
     method.add_argument(
         "--jackknife", metavar="COL", help="take errors from leaving out each sky region in this column"
     )
@@ -72,29 +87,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parametric = parser.add_argument_group("for --method fit; --params are starting values")
     add_model_arguments(parametric)
     parametric.add_argument("--fix", nargs="+", default=[], metavar="NAME", help="hold these at their starting values")
-    parametric.add_argument("--conditional", action="store_true", help="the form that clustering does not bias")
+    parametric.add_argument(
+        "--conditional",
+        action=argparse.BooleanOptionalAction,
+        help="the form that clustering does not bias (by default, where the counts against redshift ask for it)",
+    )
+    parametric.add_argument("--within", nargs=2, metavar=("LOW", "HIGH"), help="fit only this range, as for --bins")
     parametric.add_argument("--error", metavar="COL", help="column or number: errors in mag or dex, for Eddington bias")
     add_random_arguments(parser)
     add_output_arguments(parser)
 
 
 def _edges(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
-    import astropy.units as u
-    import numpy as np
+    from ..lf.shared.binning import default_bins
 
-    from ..lf.bins import MAX_BINS, default_bins
-    from ..survey.band import LARGEST_LOGARITHM
-
-    if options.bins is None:
-        return default_bins(catalog)
-    low, high, step = *sorted(options.bins[:2]), abs(options.bins[2])
-    if not catalog.band.is_magnitude and low > LARGEST_LOGARITHM:
-        low, high = math.log10(low), math.log10(high)
-    count = (high - low) / step + 1e-9 if step else math.inf
-    if not 1 <= count <= MAX_BINS + 1:
-        raise InputError(f"--bins must make from 1 to {MAX_BINS:,} bins, but LOW HIGH STEP gives {count:.3g}.")
-    edges = np.round(low + step * np.arange(int(count) + 1), 10)
-    return edges if catalog.band.is_magnitude else edges << u.dex(catalog.band.luminosity.axis.unit)
+    return default_bins(catalog) if options.bins is None else bin_edges(options.bins, catalog.scale)
 
 
 def _partitions(folder: Path) -> Any:
@@ -109,28 +116,28 @@ def _partitions(folder: Path) -> Any:
     return dask.dataframe.read_parquet(folder)
 
 
-def _observe(options: argparse.Namespace, path: Path, survey: Path) -> "ts.Catalog":
-    names = (
-        "z",
-        "parallax",
-        "parallax_unit",
-        "flux",
-        "luminosity",
-        "completeness",
-        "min_completeness",
-        "missing",
-        "missing_values",
-    )
-    return ts.Survey.read(survey).observe(
-        _partitions(path) if path.is_dir() else read_table(options, path),
-        **{name: getattr(options, name) for name in names},
-    )
+def _catalog(options: argparse.Namespace) -> "ts.Catalog":
+    keywords = {name: getattr(options, name) for name in OBSERVED}
+    catalogs = []
+    for path, survey in [(options.file, options.survey), *options.add]:
+        table = _partitions(path) if path.is_dir() else read_table(options, path)
+        catalog = ts.Survey.read(survey).observe(table, **keywords)
+        if options.also is not None:
+            depths = {name: keywords[name] for name in ("z", "distance", "parallax", "parallax_unit")}
+            blanks = {name: keywords[name] for name in ("missing", "missing_values")}
+            catalog &= ts.Survey.read(options.also[1]).observe(table, flux=options.also[0], **depths, **blanks)
+        catalogs.append(catalog)
+    for survey in options.empty:
+        if catalogs[0].is_partitioned:
+            raise InputError("--empty cannot be added to a folder of Parquet files.")
+        catalogs.append(ts.Survey.read(survey).observe(table[:0], **keywords))
+    return sum(catalogs[1:], catalogs[0])
 
 
 def _model(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
-    from ..lf._fit import starting_model
+    from ..lf.estimators.fit import starting_model
 
-    names = model_class(options, catalog.band.is_magnitude).param_names
+    names = model_class(options, catalog.scale.is_magnitude).param_names
     given = model_parameters(options.params, names)
     model = starting_model(catalog, options.model, **given)
     for name in options.fix:
@@ -143,16 +150,20 @@ def _model(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
 def _estimate(options: argparse.Namespace, catalog: "ts.Catalog", random: dict[str, Any]) -> Any:
     from ..io.units import quantity_from_text
 
-    method, arguments = options.method, list[Any]()
-    keywords = dict(random) if method in ("cminus", "kelly", "density_evolution") else {}
+    method = options.method
+    arguments = []
+    keywords = dict(random) if method == "kelly" or "n_resamples" in METHODS[method] else {}
     if "evolution" in METHODS[method]:
         keywords["evolution"] = options.evolution
+    if options.n_resamples is not None:
+        keywords["n_resamples"] = options.n_resamples
     if method in BINNED:
         arguments = [_edges(options, catalog), options.z_bins]
     elif method == "fit":
         arguments = [_model(options, catalog)]
         keywords = {
             "conditional": options.conditional,
+            "within": range_of(options.within, catalog.scale),
             "error": options.error if options.error in catalog.data else quantity_from_text(options.error),
         }
     elif method == "density_evolution":
@@ -174,12 +185,10 @@ def _partition_threads(options: argparse.Namespace, catalog: "ts.Catalog") -> An
 
 def run(options: argparse.Namespace) -> str:
     method_options(options, METHODS)
-    catalog = _observe(options, options.file, options.survey)
-    for path, survey in options.add:
-        catalog += _observe(options, path, survey)
+    catalog = _catalog(options)
     with random_keywords(options) as random, _partition_threads(options, catalog):
         result = _estimate(options, catalog, random)
-    level = {} if options.method == "v_over_vmax" else {"level": options.level}
+    level = {} if options.method in ("v_over_vmax", "completeness_test") else {"level": options.level}
 
     def table() -> Any:
         is_curve = options.method in ("schafer", "kelly")
@@ -190,8 +199,10 @@ def run(options: argparse.Namespace) -> str:
         )
 
     def draw(ax: Any) -> None:
-        if options.method in ("fit", "schafer", "kelly"):
-            ts.lf.page_carrera(catalog, _edges(options, catalog), options.z_bins).plot(ax, **level)
+        if options.method in SMOOTH:
+            # Under a fit that clustering does not bias go points that it does not bias either.
+            binned = ts.lf.swml if getattr(result, "conditional", False) else ts.lf.page_carrera
+            binned(catalog, _edges(options, catalog), options.z_bins).plot(ax, **level)
         result.plot(ax, **level)
 
     write_outputs(options, table, draw)

@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from ..errors import TruncsurvError
-from . import compare, correlate, distribution, lf, regress, simulate
+from . import compare, correlate, counts, distribution, lf, regress, simulate
 from .outputs import check_outputs
 
-COMMANDS = (distribution, compare, correlate, regress, lf, simulate)
+COMMANDS = (distribution, compare, correlate, regress, lf, counts, simulate)
 
 
 class Parser(argparse.ArgumentParser):

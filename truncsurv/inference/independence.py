@@ -13,6 +13,7 @@ from ..errors import IdentifiabilityError, InputError
 from ..results.hypothesis_test import HypothesisTest, two_sided
 from ..sample.sample import Sample, as_sample, exact_column
 from ..survey.catalog import Catalog
+from ..survey.comparable import Comparable
 
 REFERENCES = ("Efron & Petrosian 1992, ApJ 399, 345", "Efron & Petrosian 1999, JASA 94, 824")
 
@@ -36,6 +37,7 @@ def efron_petrosian_tau(sample: Sample | Catalog, covariate: Any = None) -> Trun
     ----------
     sample : Sample or Catalog
         For a catalog the covariate is the redshift, and positive ``z`` means brighter at higher redshift.
+        Under limits of the objects' own, "brighter" means visible to a greater distance.
     covariate : array or str
         For a sample, positive ``z`` means that its values rise with the covariate.
 
@@ -55,7 +57,7 @@ def efron_petrosian_tau(sample: Sample | Catalog, covariate: Any = None) -> Trun
         if covariate is not None:
             raise InputError("A catalog is tested against redshift. For another covariate, pass catalog.luminosity.")
         notes = [*sample.describe(), f"positive z means brighter at higher {sample.space.name}"]
-        sums = sample.objects.pair_sum()
+        sums = Comparable(sample).pair_sum()
     else:
         sample = as_sample(sample, "values")
         if sample.rows.is_censored:

@@ -1,4 +1,4 @@
-"""Luminosity functions, one estimator a file."""
+"""Luminosity and mass functions. The estimators are in one folder, and what they share in another."""
 
 import lazy_loader
 

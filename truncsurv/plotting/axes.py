@@ -33,6 +33,11 @@ def literal(text: Any) -> str:
     return " " * text.startswith("_") + text.replace("$", r"\$")
 
 
+def sentence_case(name: str) -> str:
+    """A word such as "luminosity" with a capital; a symbol or a column's name as it is."""
+    return name.capitalize() if name.islower() and len(name) > 3 else name
+
+
 def axis_label(name: str, unit: Any) -> str:
     if unit is None or unit == u.one:
         return literal(name)

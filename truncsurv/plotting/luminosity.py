@@ -9,7 +9,7 @@ from .axes import arrow_marker, draw_points, legend
 
 
 def draw_plane(
-    ax: Any, z: Array, values: Array, limits: list[tuple[Array, Array]], view: Array, is_log: bool, **style: Any
+    ax: Any, z: Array, values: Array, limits: list[tuple[Array, Array]], view: Array | None, is_log: bool, **style: Any
 ) -> None:
     """Objects, and the curves that bound them. ``view`` runs from the faint end of the axis to the bright."""
     draw_points(ax, z, values, **style)
@@ -17,7 +17,8 @@ def draw_plane(
         ax.plot(depth, limit, color="black", linewidth=1, label=None if index else "Survey limits")
     if is_log:
         ax.set_yscale("log")
-    ax.set_ylim(*view)
+    if view is not None:
+        ax.set_ylim(*view)
     legend(ax)
 
 

@@ -1,6 +1,6 @@
 """Turn whatever users pass (arrays, Quantities, Columns, Series, column names) into plain arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import astropy.units as u
@@ -52,6 +52,11 @@ class Data:
         return name in self._columns
 
     @property
+    def keys(self) -> list[Any]:
+        """What the table calls its columns, which a DataFrame may do by number."""
+        return list(self._columns)
+
+    @property
     def names(self) -> list[str]:
         return [name for name in self._columns if isinstance(name, str)]
 
@@ -87,20 +92,21 @@ class Data:
         subset._rows = rows if self._rows is None else self._rows[rows]
         return subset
 
-    def stacked(self, other: "Data") -> "Data":
-        """The rows of both, in the columns that both have with the same unit and kind of cell."""
+    @classmethod
+    def stacked(cls, tables: Sequence["Data"]) -> "Data":
+        """The rows of all, in the columns that all have with the same unit and kind of cell."""
+        if len(tables) == 1:
+            return tables[0]
         columns = {}
-        for name in filter(other.__contains__, self._columns):
-            parts = [unmask(data[name]) for data in (self, other)]
-            (first, _, unit), (second, _, other_unit) = parts
-            if (
-                str(unit) == str(other_unit)
-                and first.ndim == second.ndim == 1
-                and (first.dtype.kind == "U") == (second.dtype.kind == "U")
-            ):
+        for name in tables[0].keys:
+            if not all(name in table for table in tables):
+                continue
+            parts = [unmask(table[name]) for table in tables]
+            kinds = {(str(unit), cells.ndim, cells.dtype.kind == "U") for cells, _, unit in parts}
+            if len(kinds) == 1 and parts[0][0].ndim == 1:
                 masked = [np.ma.array(cells, mask=False if mask is None else mask) for cells, mask, _ in parts]
-                columns[name] = MaskedColumn(np.ma.concatenate(masked), unit=unit)
-        return Data(columns)
+                columns[name] = MaskedColumn(np.ma.concatenate(masked), unit=parts[0][2])
+        return cls(columns)
 
     def resolve(self, argument: Any, keyword: str) -> tuple[Any, str]:
         """The column that an argument is or names, and what to call it in messages."""

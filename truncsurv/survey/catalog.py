@@ -1,93 +1,95 @@
 """The objects that a survey saw, with the window and the volume of each."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from astropy.table import QTable
 
 from .._kernels import Array
-from .._kernels.comparable_pairs import PairSum, pair_sum
-from .._kernels.double_truncation import Windows
-from .._kernels.ties import tied_ranks
-from ..errors import InputError
+from ..errors import InputError, refuse_rows
 from ..plotting import axes, luminosity
 from ..results.estimate import with_unit
 from ..results.result import ReadOnly, Result, frozen
 from ..sample.columns import Data
 from ..sample.rows import Rows
 from ..sample.sample import Sample
-from .band import Band
-from .field import Field, Shell
+from .band import Scale
+from .field import Field
+from .joining import Census, require_room_on_the_sky, reunited
+from .objects import Objects, Observed
+from .own_limits import limited_by_both
+from .selection.area_curve import WHOLE_SKY
+from .selection.selection import LuminosityCut
 from .space import Space
-from .two_bands import limited_by_both
+from .visibility import Relation, Sky, Visibility, skies_of, typical_relations
 
-
-class Objects(NamedTuple):
-    """Catalogued objects as bare arrays, with luminosities as brightness."""
-
-    z: Array
-    brightness: Array
-    low: Array
-    high: Array
-    nominal: Array
-    """The luminosity that the survey's own K-correction gives, which sets the volume."""
-    weight: Array
-    """1 / completeness, where that is known only object by object."""
-    full_weight: Array
-    """1 / completeness, however it is known."""
-
-    def take(self, rows: Any) -> "Objects":
-        return Objects(*(column[rows] for column in self))
-
-    def windows(self, shift: Array | float = 0.0) -> Windows:
-        """The luminosities and their windows, each made fainter by ``shift``."""
-        return Windows.of(
-            self.brightness - shift, self.low - shift, None if np.isinf(self.high.min()) else self.high - shift, 1.0
-        )
-
-    def pair_sum(self, shift: Array | float = 0.0) -> PairSum:
-        """The Efron-Petrosian sum of those luminosities against depth."""
-        weights = None if np.ptp(self.full_weight) == 0 else self.full_weight / self.full_weight.mean()
-        rank_form = weights is None and bool(np.isinf(self.high.min()))
-        return pair_sum(self.windows(shift), tied_ranks(self.z)[1], weights, rank_form)
+LIMITS_DRAWN = 5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Catalog(Result):
-    """The objects inside a survey's limits, from `Survey.observe`.
+    """The objects inside a survey's limits, from `Survey.observe`. It may be empty.
 
-    Adding two catalogs of different sky, in the same band and cosmology, analyses them together: each object's
-    volume is summed over both surveys (Avni and Bahcall 1980).
+    ``first + second`` and ``sum(catalogs)`` analyse catalogs of different sky together, in one band and cosmology:
+    each object's volume is summed over all the fields, empty ones too (Avni and Bahcall 1980).
+
+    ``catalog[rows]`` is a subpopulation on the same sky. ``rows`` is a slice, some positions, or true and false for
+    each object or for each row of the table.
 
     ``optical & radio``, for two catalogs of one table, keeps the objects that pass both surveys' limits, with the
-    luminosities of the first. Each object's window and volume then hold at its own ratio of the two luminosities
-    (Schmidt 1968; Lynden-Bell 1971).
+    luminosities of the first. Each is visible only where it would pass both (Schmidt 1968).
 
     Attributes
     ----------
     excluded : mapping of str to array
         The rows of the table that were left out, by reason.
     rows : array
-        The row of the table that each object came from.
+        The row of the table that each object came from. Joined catalogs number their tables as if stacked.
     """
 
-    objects: Objects
-    fields: tuple[Field, ...]
-    excluded: Mapping[str, Array]
-    rows: Array
-    data: Data
-    own_limits: tuple[Any, Any] | None = None
-    """Each object's faint and bright limits, where columns gave them."""
-    second_band: tuple[Field, Field, Array] | None = None
-    """Under limits in two bands: both fields, and each object's brightness in the second."""
+    parts: tuple[Observed, ...]
+    scale: Scale
+    """That of what the function counts."""
+    counts_luminosity: bool = True
     method = "Catalog"
     is_partitioned = False
 
     def __len__(self) -> int:
-        return self.objects.z.size
+        return sum(part.rows.size for part in self.parts)
+
+    def __bool__(self) -> bool:
+        return True
+
+    @cached_property
+    def objects(self) -> Objects:
+        if len(self.parts) == 1:
+            return self.parts[0].objects
+        return Objects(*map(np.concatenate, zip(*(part.objects for part in self.parts), strict=True)))
+
+    @cached_property
+    def _first_rows(self) -> Array:
+        return np.cumsum([0, *(part.table_length for part in self.parts[:-1])])
+
+    @cached_property
+    def rows(self) -> Array:
+        pairs = zip(self.parts, self._first_rows, strict=True)
+        return frozen(np.concatenate([part.rows + first for part, first in pairs]))
+
+    @cached_property
+    def excluded(self) -> Mapping[str, Array]:
+        by_reason: dict[str, list[Array]] = {}
+        for part, first in zip(self.parts, self._first_rows, strict=True):
+            for reason, rows in part.excluded.items():
+                by_reason.setdefault(reason, []).append(rows + first)
+        return ReadOnly({reason: np.concatenate(rows) for reason, rows in by_reason.items()})
+
+    @cached_property
+    def data(self) -> Data:
+        return Data.stacked([part.data for part in self.parts if part.rows.size] or [self.parts[0].data])
 
     @property
     def tallies(self) -> dict[str, int]:
@@ -96,169 +98,242 @@ class Catalog(Result):
 
     @property
     def extremes(self) -> tuple[float, float]:
-        """The least and the greatest brightness."""
-        return self.objects.brightness.min(), self.objects.brightness.max()
+        """The least and the greatest value, as a brightness."""
+        return self.objects.value.min(initial=np.inf), self.objects.value.max(initial=-np.inf)
+
+    @property
+    def fields(self) -> list[Field]:
+        return [part.field for part in self.parts]
 
     @cached_property
-    def is_weighted(self) -> bool:
-        return bool((self.objects.full_weight != 1).any())
+    def space(self) -> Space:
+        """The depths that any of its fields reaches."""
+        first = self.fields[0].space
+        near = min(field.space.near for field in self.fields)
+        far = max(field.space.far for field in self.fields)
+        return first if (near, far) == (first.near, first.far) else replace(first, near=near, far=far)
+
+    @property
+    def has_common_selection(self) -> bool:
+        """Whether the value and the depth alone decide an object's chance of being catalogued."""
+        return self.counts_luminosity and not any(part.has_own_limits or part.has_own_k for part in self.parts)
+
+    @cached_property
+    def skies(self) -> list[Sky]:
+        return skies_of(self.parts)
+
+    @cached_property
+    def sky_index(self) -> Array:
+        """Which of the `skies` each object is in."""
+        index = np.zeros(len(self), dtype=np.intp)
+        for number, sky in enumerate(self.skies[1:], start=1):
+            index[sky.rows] = number
+        return index
+
+    @cached_property
+    def representative(self) -> "Catalog":
+        """Objects in memory that show what is typical: its own or, if it has none, those that it was chosen from."""
+        return self if len(self) else replace(self, parts=tuple(part.origin for part in self.parts))
+
+    @cached_property
+    def relations(self) -> list[Relation]:
+        return typical_relations(self.skies, self.scale.per_dex, self.counts_luminosity)
 
     def summed(self, reducer: Callable[["Catalog"], Array]) -> Array:
         """Sums that add over parts of a catalog, for the whole of it."""
         return reducer(self)
 
     @property
-    def band(self) -> Band:
-        return self.fields[0].band
-
-    @cached_property
-    def space(self) -> Space:
-        """The depths that any of its surveys reaches."""
-        spaces = [field.space for field in self.fields]
-        near, far = min(space.near for space in spaces), max(space.far for space in spaces)
-        return spaces[0] if (near, far) == (spaces[0].near, spaces[0].far) else Space(near, far, spaces[0].cosmology)
-
-    @property
     def z(self) -> Any:
         """Each object's redshift or, in a survey with ``distance_range``, its distance."""
         return with_unit(frozen(self.objects.z), self.space.unit)
 
+    @property
+    def quantity(self) -> Any:
+        """What the function counts: the ``quantity`` given to `Survey.observe`, or else the luminosity."""
+        return self.scale.quantity(self.objects.value)
+
+    def _luminosity_scale(self) -> Scale | None:
+        scales = {part.luminosity for part in self.parts}
+        return scales.pop() if len(scales) == 1 else None
+
     @cached_property
     def luminosity(self) -> Sample:
         """The luminosities, or absolute magnitudes, as a Sample truncated by the survey's limits."""
-        objects, scale = self.objects, self.band.luminosity
-        rows = Rows(
-            objects.brightness, np.zeros(len(self), dtype=np.int8), None, objects.low, objects.high, objects.full_weight
-        )
-        return Sample.from_rows(scale.axis, rows.tidied().mapped(scale.values, self.band.is_magnitude), self.data)
-
-    def shells(self, near: float, far: float) -> list[Shell]:
-        return [shell for field in self.fields if (shell := field.shell(near, far)) is not None]
-
-    def volumes(self, shells: list[Shell], rows: Any = slice(None), *, enclosed: bool = False) -> Array:
-        """The volume of the shells in which each object would be seen; if ``enclosed``, out to its own depth."""
-        nominal = self.objects.nominal[rows]
-        z = self.objects.z[rows] if enclosed else None
-        if self.second_band is not None and shells:
-            *fields, other = self.second_band
-            both = [Shell(field, shells[0].nodes) for field in fields]
-            inside = None if z is None else both[0].enclosed_at(z)
-            first, second = (
-                shell.volumes_passed(each, None, inside)
-                for shell, each in zip(both, (nominal, other[rows]), strict=True)
-            )
-            return np.maximum(np.minimum(first[0], second[0]) - np.maximum(first[1], second[1]), 0.0)
-        own = None if self.own_limits is None else tuple(limit[rows] for limit in self.own_limits)
-        if own is not None and shells:
-            # The shells differ only in depth, which each object brings with it.
-            return shells[0].volume(nominal, own, z) * (
-                sum(shell.field.area for shell in shells) / shells[0].field.area
-            )
-        return sum((shell.volume(nominal, None, z) for shell in shells), np.zeros(nominal.size))
+        scale = self._luminosity_scale()
+        if scale is None:
+            raise InputError("This catalog has no luminosities in one band. Its values are in catalog.quantity.")
+        fix = "Their weight would be infinite. Set a floor with min_completeness=."
+        refuse_rows(self.objects.chance == 0, "selection", "have a probability of 0", fix, None, self.rows)
+        seen = self.objects.truncated()
+        rows = Rows(seen.brightness, np.zeros(len(self), dtype=np.int8), None, seen.low, seen.high, seen.weight)
+        return Sample.from_rows(scale.axis, rows.tidied().mapped(scale.values, scale.is_magnitude), self.data)
 
     @cached_property
     def vmax(self) -> Any:
         """The comoving volume of all the redshifts at which each object would be catalogued.
 
-        A completeness function is inside this integral; a completeness column is not.
+        A completeness function, an area curve or a selection map is inside this integral; a completeness column is not.
         """
-        return frozen(self.volumes(self.shells(self.space.near, self.space.far)) << self.space.volume_unit)
+        return frozen(Visibility(self).volumes(self, np.arange(self.objects.z.size)) << self.space.volume_unit)
+
+    @cached_property
+    def _census(self) -> Census:
+        return Census.of(self.objects)
+
+    @cached_property
+    def _area(self) -> float:
+        return sum(field.area for field in self.fields)
+
+    @cached_property
+    def _places(self) -> dict[Observed, int]:
+        """Which part each observation that found something is in, whole or as a subpopulation."""
+        return {part.origin: index for index, part in enumerate(self.parts) if part.origin.rows.size}
+
+    def _require_alike(self, other: "Catalog") -> None:
+        if self.is_partitioned or other.is_partitioned:
+            raise InputError("A catalog on a Dask DataFrame cannot be added. Load it with catalog.compute().")
+        units = [each.scale.axis.unit for each in (self, other)]
+        if self.counts_luminosity != other.counts_luminosity:
+            raise InputError("Catalogs must count the same thing to be added. Give both a quantity=, or neither.")
+        if str(units[0]) != str(units[1]):
+            raise InputError(
+                f"Catalogs must be in the same band and unit to be added, but these count in {units[0]} and {units[1]}."
+            )
+        if not self.fields[0].space.has_geometry_of(other.fields[0].space):
+            raise InputError("Catalogs must have the same cosmology, or the same unit of distance, to be added.")
 
     def __add__(self, other: "Catalog") -> "Catalog":
         if not isinstance(other, Catalog):
             return NotImplemented
-        if self.band.luminosity != other.band.luminosity:
-            units = " and ".join(str(each.band.limit_unit) for each in (self, other))
-            raise InputError(f"Catalogs must be in the same band to be added, but their limits are in {units}.")
-        first, second = self.space.cosmology, other.space.cosmology
-        if first is not second and (first is None or second is None or not first.is_equivalent(second)):
-            raise InputError("Catalogs must have the same cosmology to be added.")
-        objects = Objects(*map(np.concatenate, zip(self.objects, other.objects, strict=True)))
-        # Rows are numbered as if the second table were stacked under the first.
-        offset = sum(self.tallies.values())
-        none = np.zeros(0, dtype=np.intp)
-        excluded = {
-            reason: np.append(self.excluded.get(reason, none), other.excluded.get(reason, none) + offset)
-            for reason in {**self.excluded, **other.excluded}
-        }
-        rows = np.append(self.rows, other.rows + offset)
-        return Catalog(objects, self.fields + other.fields, ReadOnly(excluded), rows, self.data.stacked(other.data))
+        self._require_alike(other)
+        parts = list(self.parts)
+        places = self._places.copy()
+        area = self._area
+        for part in other.parts:
+            place = places.get(part.origin)
+            if place is not None:
+                parts[place] = reunited(parts[place], part)
+                continue
+            if part.origin.rows.size:
+                places[part.origin] = len(parts)
+            parts.append(part)
+            area += part.field.area
+        joined = replace(self, parts=tuple(parts))
+        if area > WHOLE_SKY:
+            require_room_on_the_sky(joined.fields)
+        # Carried forward, so that summing many fields does not start again at each.
+        joined.__dict__.update(_census=self._census + other._census, _places=places, _area=area)
+        return joined
+
+    def __radd__(self, other: Any) -> "Catalog":
+        """``sum`` starts from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __and__(self, other: "Catalog") -> "Catalog":
-        return limited_by_both(self, other) if isinstance(other, Catalog) else NotImplemented
+        if not isinstance(other, Catalog):
+            return NotImplemented
+        if len(self.parts) > 1 or len(other.parts) > 1:
+            raise InputError("Two bands need one field each. Add other sky afterward.")
+        return replace(self, parts=(limited_by_both(self.parts[0], other.parts[0]),))
 
     def for_objects(self, column: Any) -> Any:
         """A column with an entry for each object, from one that has that or an entry for each row of the table."""
         is_whole = np.ndim(column) == 1 and len(self) != len(column) == sum(self.tallies.values())
         return Data({"column": column}).take(self.rows)["column"] if is_whole else column
 
-    def part(self, keep: Array, share: float) -> "Catalog":
-        """The objects in a share of the sky."""
-        rows, band = np.flatnonzero(keep), self.second_band
+    def __getitem__(self, rows: Any) -> "Catalog":
+        is_chosen = np.zeros(len(self), dtype=bool)
+        if not isinstance(rows, slice):
+            if np.asarray(rows).dtype == bool:
+                rows = self.for_objects(rows)
+                if np.shape(rows) != is_chosen.shape:
+                    raise InputError(f"The selection needs true or false for each of the {len(self)} objects.")
+            refuse_rows(np.ma.getmaskarray(rows), "the selection", "are masked", "Fill them: rows.filled(False).")
+            rows = np.atleast_1d(np.asarray(rows, None if np.size(rows) else int))
+            if rows.dtype.kind not in "biu":
+                raise InputError("catalog[rows] takes a slice, positions, or true and false. For a column, use data.")
+        is_chosen[rows] = True
+        if not isinstance(rows, slice) and rows.dtype != bool and np.count_nonzero(is_chosen) < rows.size:
+            raise InputError("catalog[rows] names an object twice, and it would count twice.")
+        chosen = np.split(is_chosen, np.cumsum([part.rows.size for part in self.parts[:-1]], dtype=int))
+        pairs = zip(self.parts, chosen, strict=True)
+        return replace(self, parts=tuple(part.take(np.flatnonzero(each)) for part, each in pairs))
 
-        def shrunk(field: Field) -> Field:
-            return replace(field, area=field.area * share)
+    __iter__ = None
 
-        return replace(
-            self,
-            objects=self.objects.take(rows),
-            fields=tuple(map(shrunk, self.fields)),
-            rows=self.rows[rows],
-            data=self.data.take(rows),
-            own_limits=self.own_limits and (self.own_limits[0][rows], self.own_limits[1][rows]),
-            second_band=band and (shrunk(band[0]), shrunk(band[1]), band[2][rows]),
-        )
+    def with_fields(self, change: Callable[[Field], Field]) -> "Catalog":
+        return replace(self, parts=tuple(replace(part, field=change(part.field)) for part in self.parts))
+
+    def on_share_of_sky(self, rows: Array, share: float) -> "Catalog":
+        return self[rows].with_fields(lambda field: replace(field, area=field.area * share))
+
+    def within(self, low: float, high: float) -> "Catalog":
+        """A catalog with a common selection, as if its surveys had a cut at these brightnesses."""
+        cut = LuminosityCut((low, high))
+        selections = {id(field.selection): field.selection & cut for field in self.fields}
+        inside = self[(self.objects.value >= low) & (self.objects.value <= high)]
+        return inside.with_fields(lambda field: replace(field, selection=selections[id(field.selection)]))
 
     def to_table(self) -> QTable:
-        """Each object's row in the table, depth, luminosity and its window, Vmax and weight."""
-        low, high = self.luminosity.truncation
+        """Each object's row in the table, depth, luminosity and its window, any quantity, Vmax and weight."""
+        objects = self.objects
         columns = {"row": self.rows, "z" if self.space.unit is None else "distance": self.z}
-        columns |= {"luminosity": self.luminosity.values, "window_low": low, "window_high": high}
-        return self._table(columns | {"vmax": self.vmax, "weight": self.objects.weight}, notes=self._notes())
+        scale = self._luminosity_scale()
+        if scale is not None:
+            low, high = (objects.low, objects.high)[scale.order]
+            ends = {"luminosity": objects.luminosity, "window_low": low, "window_high": high}
+            columns |= {name: scale.quantity(brightness) for name, brightness in ends.items()}
+        if not self.counts_luminosity:
+            columns["quantity"] = self.quantity
+        return self._table(columns | {"vmax": self.vmax, "weight": np.array(objects.weight)}, notes=self._notes())
 
     def describe(self) -> list[str]:
-        area = sum(field.area for field in self.fields) * (180 / np.pi) ** 2
-        depths = f"{self.space.name} {self.space.near:g} to {self.space.far:g} {self.space.unit or ''}".strip()
-        facts = [f"{len(self)} objects in {area:.6g} deg2, at {depths}"]
-        facts += [
-            f"{count} row{'s' * (count > 1)} left out: {reason}" for reason, count in self.tallies.items() if reason
-        ]
-        if self.fields[0].completeness or self.is_weighted:
-            facts.append("corrected for completeness")
-        if any(
-            field.completeness and getattr(field.completeness.function, "repeats_the_limit", False)
-            for field in self.fields
-        ):
-            facts.append(
-                "where the completeness table drops to 0 at the faint limit, its last value holds up to the limit"
-            )
-        if any(field.rival for field in self.fields):
-            facts.append("limited in a second band too, with the ratio of the luminosities independent of the first")
-        if any(field.faint.column or field.bright.column for field in self.fields):
-            facts.append("the share of the area at each depth is estimated from the objects' own limits")
-        return facts
+        area = f"{self._area * (180 / np.pi) ** 2:.6g} deg2"
+        if len(self.parts) > 1:
+            empty = Counter(part.rows.size for part in self.parts)[0]
+            area += f" ({len(self.parts)} fields, {empty} of them empty)" if empty else f" ({len(self.parts)} fields)"
+        facts = [f"{len(self)} objects in {area}, at {self.space.text}"]
+        for reason, count in self.tallies.items():
+            if reason:
+                facts.append(f"{count} {'rows' if count > 1 else 'row'} left out: {reason}")
+        return [*facts, *list(dict.fromkeys(note for part in self.parts for note in part.notes))[:10]]
 
     def _notes(self) -> list[str]:
         return self.describe()
 
     def plot(self, ax: Any = None, **style: Any) -> Any:
-        """Draw the objects in the plane of luminosity and redshift, with the survey's limits. Returns the Axes."""
-        ax, scale, space = axes.axes(ax), self.band.luminosity, self.space
-        axes.label_axis(ax.xaxis, space.name.capitalize(), space.unit, False)
-        axes.label_axis(ax.yaxis, scale.axis.name.capitalize(), scale.axis.unit, self.band.is_magnitude)
+        """Draw what the function counts against depth, with any limits that all objects share. Returns the Axes."""
+        ax = axes.axes(ax)
+        scale = self.scale
+        axes.label_axis(ax.xaxis, self.space.name.capitalize(), self.space.unit, False)
+        axes.label_axis(ax.yaxis, axes.sentence_case(scale.axis.name), scale.axis.unit, scale.is_magnitude)
         limits = []
-        for field in self.fields if len(self.fields) < 5 else (self.fields[0], self.fields[-1]):
+        fields = list({id(field.selection): field for field in self.fields}.values())
+        for index in axes.thinned(len(fields), LIMITS_DRAWN) if self.has_common_selection else ():
+            field = fields[index]
             z = field.nodes[axes.thinned(field.nodes.size, 1500)]
-            low, high = field.window(z)
+            low, high = field.reachable_window(z)
             limits += [(z, np.where((low < high) & np.isfinite(end), scale.values(end), np.nan)) for end in (low, high)]
-        view = scale.values(np.array(self.extremes) + np.array([-0.25, 0.25]) * self.band.per_dex)
-        luminosity.draw_plane(
-            ax, self.objects.z, scale.values(self.objects.brightness), limits, view, not self.band.is_magnitude, **style
-        )
+        view = scale.values(np.array(self.extremes) + np.array([-0.25, 0.25]) * scale.per_dex) if len(self) else None
+        values = scale.values(self.objects.value)
+        luminosity.draw_plane(ax, self.objects.z, values, limits, view, not scale.is_magnitude, **style)
         return ax
 
 
-def require_catalog(catalog: Any) -> Catalog:
+def require_catalog(catalog: Any, *, trust_limits: bool = True) -> Catalog:
+    """A Catalog whose objects reach its faint limit, unless the caller is there to test that limit."""
     if not isinstance(catalog, Catalog):
         raise InputError(f"Expected a Catalog, from survey.observe(table), not {type(catalog).__name__}.")
+    for part in catalog.parts if trust_limits and not catalog.is_partitioned else ():
+        refuse_gap(part.limit_gap, catalog.space)
     return catalog
+
+
+def refuse_gap(dex: float, space: Space) -> None:
+    if dex:
+        raise InputError(
+            f"At every {space.name}, the objects stop {dex:.2f} dex ({2.5 * dex:.2f} mag) short of the survey's limit. "
+            "So faint_limit is deeper than the catalogue, or a unit is wrong, and either would pass for evolution. "
+            "Correct it; lf.completeness_test finds the true limit."
+        )

@@ -2,42 +2,60 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels import Array
+from .._kernels.truncated_pairs import Truncated
 from ..errors import InputError
 from ..results.progress import bar_options, progress_bar
-from .catalog import Catalog
+from .catalog import Catalog, refuse_gap
 
 Reducer = Callable[[Catalog], Array]
+CHECKED_ROWS = 2000
+PILOT_ROWS = 200_000
+"""Under limits of the objects' own, this many rows show what is typical and where the catalog is complete."""
 
 
-def _reduce_partition(frame: Any, number: int, observe: Callable[[Any], Catalog], reducer: Reducer) -> Any:
-    if not len(frame):
-        return None
+class _Reduced(NamedTuple):
+    sums: Array
+    tallies: dict[str, int]
+    extremes: tuple[float, float]
+    some: Truncated
+    """A few of the objects, to check the limit on. One partition alone might hold only bright ones."""
+
+
+def _reduce_partition(frame: Any, number: int, observe: Callable[[Any], Catalog], reducer: Reducer) -> _Reduced:
     try:
         catalog = observe(frame)
     except InputError as error:
         raise InputError(f"In partition {number}: {error}") from None
-    brightness = catalog.objects.brightness
-    extremes = brightness.min(initial=np.inf), brightness.max(initial=-np.inf)
-    return reducer(catalog), catalog.tallies, extremes
+    objects = catalog.parts[0].comparable[1]
+    some = objects.take(np.arange(0, objects.z.size, objects.z.size // CHECKED_ROWS + 1))
+    return _Reduced(reducer(catalog), catalog.tallies, catalog.extremes, some)
 
 
 def _compute(tasks: list[Any]) -> list[Any]:
     import dask
     from tqdm.dask import TqdmCallback
 
-    if (client := getattr(dask.base.get_scheduler(), "__self__", None)) is None:
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    if client is None:
         with TqdmCallback(**bar_options("Partitions")):
             return list(dask.compute(*tasks))
     return [future.result() for future in progress_bar("Partitions", items=client.compute(tasks))]
 
 
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+def _evenly_spaced(frame: Any, most: int) -> Any:
+    return frame.iloc[:: max(-(-len(frame) // most), 1)]
+
+
+def _nothing(_: Catalog) -> Array:
+    return np.zeros(1)
+
+
 class PartitionedCatalog(Catalog):
     """What `Survey.observe` returns for a Dask DataFrame. It holds no rows.
 
@@ -47,35 +65,54 @@ class PartitionedCatalog(Catalog):
 
     _frame: Any
     _observe: Callable[[Any], Catalog]
+    _pilot: Catalog
     is_partitioned = True
+
+    @classmethod
+    def of(cls, frame: Any, observe: Callable[[Any], Catalog], needs_pilot: bool) -> "PartitionedCatalog":
+        rows = frame._meta
+        if needs_pilot:
+            rows = frame.map_partitions(_evenly_spaced, max(PILOT_ROWS // frame.npartitions, 1)).compute()
+        pilot = observe(rows)
+        catalog = cls(pilot.parts, pilot.scale, pilot.counts_luminosity)
+        catalog.__dict__.update(_frame=frame, _observe=observe, _pilot=pilot)
+        return catalog
 
     def summed(self, reducer: Reducer) -> Array:
         import dask
 
-        observe, reduce = (dask.delayed(each, traverse=False) for each in (self._observe, reducer))
-        tasks = [
-            dask.delayed(_reduce_partition)(part, number, observe, reduce)
-            for number, part in enumerate(self._frame.to_delayed())
-        ]
-        parts = [part for part in _compute(tasks) if part is not None]
-        tallies = sum((Counter(part[1]) for part in parts), Counter[str]())
-        if not tallies[""]:
-            raise InputError("No row is inside the survey. Check the columns, the limits and their units.")
-        self.__dict__["_totals"] = dict(tallies), (min(part[2][0] for part in parts), max(part[2][1] for part in parts))
-        return np.sum([part[0] for part in parts], axis=0)
+        observe = dask.delayed(self._observe, traverse=False)
+        reduce = dask.delayed(reducer, traverse=False)
+        partitions = enumerate(self._frame.to_delayed())
+        parts = _compute(
+            [dask.delayed(_reduce_partition)(part, number, observe, reduce) for number, part in partitions]
+        )
+        tallies = Counter[str]({"": 0})
+        for part in parts:
+            tallies.update(part.tallies)
+        extremes = min(part.extremes[0] for part in parts), max(part.extremes[1] for part in parts)
+        some = Truncated(*map(np.concatenate, zip(*(part.some for part in parts), strict=True)))
+        refuse_gap(some.gap_to_limit(self.fields[0].per_dex), self.space)
+        whole = _Reduced(np.sum([part.sums for part in parts], axis=0), dict(tallies), extremes, some)
+        self.__dict__["_whole"] = whole
+        return whole.sums
 
-    def _total(self, index: int) -> Any:
-        if "_totals" not in self.__dict__:
-            self.summed(lambda _: np.zeros(1))
-        return self.__dict__["_totals"][index]
+    @cached_property
+    def _whole(self) -> _Reduced:
+        self.summed(_nothing)
+        return self.__dict__["_whole"]
 
     @property
     def tallies(self) -> dict[str, int]:
-        return self._total(0)
+        return self._whole.tallies
 
     @property
     def extremes(self) -> tuple[float, float]:
-        return self._total(1)
+        return self._whole.extremes
+
+    @cached_property
+    def representative(self) -> Catalog:
+        return self._pilot
 
     def __len__(self) -> int:
         return self.tallies[""]
@@ -84,16 +121,11 @@ class PartitionedCatalog(Catalog):
         """The same catalog, in memory."""
         return self._observe(self._frame.compute())
 
-    def __getattr__(self, name: str) -> Any:
-        if name in ("objects", "excluded", "rows", "data"):
-            raise InputError(
-                "This needs all the rows at once, and the catalog is a Dask DataFrame. Use vmax, page_carrera or "
-                "v_over_vmax, which work one partition at a time, or load it with catalog.compute()."
-            )
-        raise AttributeError(name)
+    def _refuse(self, *_: Any) -> Any:
+        raise InputError(
+            "This needs all the rows at once, and the catalog is a Dask DataFrame. Use vmax, page_carrera or "
+            "v_over_vmax, which work one partition at a time, or load it with catalog.compute()."
+        )
 
-    @classmethod
-    def of(cls, frame: Any, observe: Callable[[Any], Catalog], field: Any, is_weighted: bool) -> "PartitionedCatalog":
-        catalog = object.__new__(cls)
-        catalog.__dict__.update(fields=(field,), is_weighted=is_weighted, _frame=frame, _observe=observe)
-        return catalog
+    objects = excluded = rows = data = property(_refuse)  # type: ignore[assignment]
+    __and__ = __rand__ = __getitem__ = _refuse

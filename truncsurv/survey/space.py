@@ -1,4 +1,4 @@
-"""Distances and volumes, tabulated once. The depth coordinate, called z throughout, is redshift or parsecs."""
+"""Distances and volumes, tabulated once. The depth coordinate, called z throughout, is redshift or distance."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,29 +9,50 @@ import numpy as np
 
 from .._kernels import Array
 from ..errors import InputError
+from ..io.units import quantity_from_text
+from ..sample.axis import Axis
+from ..sample.columns import ends, range_on_axis
 
 CELLS = 8192
+MAX_REDSHIFT = 2000
+STELLAR_UNITS = (u.AU, u.lyr, u.pc, u.kpc)
+"""A survey whose range is in one of these counts per cubic parsec, and any other per cubic megaparsec."""
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """The depths from ``near`` to ``far``: redshifts in a cosmology or, without one, parsecs in flat space."""
+    """The depths from ``near`` to ``far``: redshifts in a cosmology or, without one, distances in flat space."""
 
     near: float
     far: float
     cosmology: Any = None
+    unit: Any = None
+    """That of the distances, pc or Mpc."""
 
     @property
     def name(self) -> str:
         return "distance" if self.cosmology is None else "redshift"
 
     @property
-    def unit(self) -> Any:
-        return u.pc if self.cosmology is None else None
+    def volume_unit(self) -> Any:
+        return (self.unit or u.Mpc) ** 3
 
     @property
-    def volume_unit(self) -> Any:
-        return (u.pc if self.cosmology is None else u.Mpc) ** 3
+    def axis(self) -> Axis:
+        return Axis(self.name, self.unit)
+
+    @property
+    def text(self) -> str:
+        return f"{self.name} {self.near:g} to {self.far:g} {self.unit or ''}".strip()
+
+    def label(self, near: float, far: float) -> str:
+        """The name of a slice."""
+        return f"{near:g} < z ≤ {far:g}" if self.cosmology else f"{near:g} to {far:g} {self.unit}"
+
+    def has_geometry_of(self, other: "Space") -> bool:
+        if self.cosmology is None or other.cosmology is None:
+            return self.unit == other.unit
+        return self.cosmology is other.cosmology or self.cosmology.is_equivalent(other.cosmology)
 
     @cached_property
     def _table(self) -> tuple[float, Array]:
@@ -60,7 +81,7 @@ class Space:
     def log_dimming(self, z: Array) -> Array:
         """2 log10 of the luminosity distance over 10 pc."""
         if self.cosmology is None:
-            return 2 * np.log10(z / 10)
+            return 2 * np.log10(z * (self.unit.to(u.pc) / 10))
         distance, curvature = self._comoving(z), self.cosmology.Ok0
         if curvature:
             root = np.sqrt(abs(curvature))
@@ -84,6 +105,7 @@ class Space:
         space = self if z.max(initial=0) <= self.far else replace(self, far=float(z.max()))
         return (space.volume(z * (1 + 1e-6)) - space.volume(z * (1 - 1e-6))) / (2e-6 * z)
 
+    @cached_property
     def nodes(self) -> Array:
         """Depths close enough that brightness and volume are linear between them, to about 1e-5."""
         inner = max(self.near, 1e-5 * self.far)
@@ -91,3 +113,33 @@ class Space:
         nearest = np.geomspace(max(self.near, 1e-9 * self.far), inner, 64)
         nodes = np.concatenate((nearest, np.geomspace(inner, self.far, count), np.linspace(inner, self.far, 1024)))
         return np.unique(np.clip(nodes, self.near, self.far))
+
+
+def _cosmology(given: Any) -> Any:
+    from astropy import cosmology
+
+    if isinstance(given, str) and given in cosmology.available:
+        return getattr(cosmology, given)
+    if not isinstance(given, cosmology.FLRW):
+        names = ", ".join(cosmology.available)
+        raise InputError(f"cosmology must be an astropy cosmology or one of {names}, not {given!r}.")
+    return given
+
+
+def space_of(z_range: Any, cosmology: Any, distance_range: Any) -> Space:
+    """The space that a Survey's keywords describe."""
+    if z_range is not None and cosmology is not None and distance_range is None:
+        space = Space(*range_on_axis(Axis("a redshift"), z_range, "z_range"), _cosmology(cosmology))
+        keyword, farthest = "z_range", float(MAX_REDSHIFT)
+    elif z_range is None and cosmology is None and distance_range is not None:
+        near, far = map(quantity_from_text, ends(distance_range, "distance_range"))
+        if not isinstance(far, u.Quantity):
+            raise InputError("distance_range needs a unit, such as (40 * u.pc, 50 * u.pc).")
+        unit = u.pc if far.unit in STELLAR_UNITS else u.Mpc
+        space = Space(*range_on_axis(Axis("a distance", unit), (near, far), "distance_range"), None, unit)
+        keyword, farthest = "distance_range", float(np.finfo(float).max)
+    else:
+        raise InputError("Give z_range with a cosmology or, for distances or parallaxes, distance_range without.")
+    if not 0 <= space.near < space.far <= farthest:
+        raise InputError(f"{keyword} must rise from zero or more to a finite end, not ({space.near:g}, {space.far:g}).")
+    return space

@@ -1,69 +1,65 @@
 """The Survey: where one looked, and what one could see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-import astropy.units as u
 import numpy as np
 from astropy.table import QTable
 
 from ..errors import InputError
 from ..io.cells import flag_candidates
-from ..io.units import quantity_from_text
+from ..io.units import parse_unit, quantity_from_text
 from ..results.replicates import generator
-from ..sample.axis import Axis
-from ..sample.columns import Data, ends, numbers, range_on_axis
-from . import simulation
-from .band import Band, band_of
+from ..sample.columns import Data, ends, numbers
+from .band import Scale
 from .catalog import Catalog
-from .field import Field
-from .functions import Completeness, KCorrection, Limit
-from .observing import Observation
+from .criteria import Criteria, criteria_of, range_unit
+from .dimming import KCorrection
+from .observing import Columns, Observation
 from .partitioned import PartitionedCatalog
-from .space import Space
-
-MAX_REDSHIFT = 2000
-
-
-def brightness_range(band: Band, pair: Any) -> tuple[float, float]:
-    """A range of luminosity, whose ends may be in either order, or None and then in numerical order."""
-    bounds = [-np.inf, np.inf]
-    for index, end in enumerate((None, None) if pair is None else ends(pair, "luminosity_range")):
-        if end is not None:
-            given = numbers(quantity_from_text(end), "luminosity_range")
-            brightness = band.luminosity.brightness(given.values, given.unit, "luminosity_range")
-            bounds[index ^ band.is_magnitude] = float(brightness)
-    if np.isnan(bounds).any() or bounds[0] == bounds[1]:
-        raise InputError(f"luminosity_range needs two different ends, not {pair!r}.")
-    return min(bounds), max(bounds)
+from .selection.area_curve import is_table, solid_angle
+from .selection.flux_limits import Limit
+from .simulation import Simulation
+from .space import Space, space_of
+from .table_reading import TableReading
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Survey:
-    """The area, depth and limits of a flux-limited survey.
+    """The area and depth of a survey, and what decides whether it catalogues an object.
+
+    Limits, an area curve, a completeness and a selection may be given together, and then all of them apply.
 
     Parameters
     ----------
-    area : Quantity
-        The solid angle.
+    area : Quantity or table
+        The solid angle. Or an area curve, with the columns ``flux`` and ``area``: the area in which each flux would
+        be detected, which is the last for brighter ones and none for fainter. `area_curve` makes one from a map.
     z_range : (low, high)
         The redshifts searched, with ``cosmology``, an astropy cosmology or the name of one.
     distance_range : (low, high) Quantities
-        In place of those, for stars with parallaxes in flat space.
+        In place of those, for distances or parallaxes in flat space. Volumes are in pc^3 if it is in pc or kpc.
     faint_limit, bright_limit
-        A magnitude, flux or flux density: one Quantity, a dict from upper redshift (inclusive) to limit, a function
-        of z, or the name of a column of per-object limits. The unit of ``faint_limit`` says which kind of survey
-        this is, and is the unit of a flux column that has none.
+        A magnitude, flux, flux density or fluence: one Quantity, a dict from upper redshift (inclusive) to limit, or
+        a function of z. The unit of ``faint_limit`` says which kind of survey this is, and is the unit of a flux
+        column that has none. The name of a column gives each object a limit of its own, which may depend on anything
+        about it; but with an area curve, ``faint_limit`` then names the depth where the object lies.
     k_correction : 0, table of z and K, or function of z
-        K in ``M = m - DM - K``. With ``z_range``, this or ``spectral_index`` is required.
+        K in ``M = m - DM - K``. With ``z_range`` and a flux limit, this or ``spectral_index`` is required.
     spectral_index : float
         Alpha in ``S ~ nu^alpha``, for which ``K = -2.5 (1 + alpha) log10(1 + z)``.
     completeness : function of (flux, z), table or float, optional
         The chance that an object inside the limits is catalogued. A function gets bare fluxes in the unit of
         ``faint_limit``. A table has the columns flux, z and completeness, on a full grid.
+    selection : function of (luminosity, z) or table, optional
+        The chance that an object is catalogued, which needs no flux limit or K-correction. A function gets bare
+        luminosities in the unit of ``luminosity_range``. A table has the columns ``luminosity``, ``z`` and either
+        ``probability``, on a grid or not, or ``recovered``, for injected sources. The chance is zero outside it.
     luminosity_range : (low, high), optional
         A cut in luminosity or absolute magnitude that the catalogue's makers applied.
+    limit_unit : Unit or str, optional
+        Where ``faint_limit`` is a column, and neither it nor the fluxes have a unit, as in a CSV or Parquet file.
 
     Examples
     --------
@@ -75,7 +71,7 @@ class Survey:
     """
 
     area: Any
-    faint_limit: Any
+    faint_limit: Any = None
     z_range: Any = None
     cosmology: Any = None
     distance_range: Any = None
@@ -83,65 +79,39 @@ class Survey:
     k_correction: Any = None
     spectral_index: float | None = None
     completeness: Any = None
+    selection: Any = None
     luminosity_range: Any = None
+    limit_unit: Any = None
 
     def __post_init__(self) -> None:
-        if self.faint_limit is None:
-            raise InputError("A survey needs its faint_limit, such as 19.1 * u.mag.")
-        if self._parts[2].column is None:
-            field = self._field
-            faint, bright = field.flux_limits(np.linspace(field.space.near, field.space.far, 50)[1:])
-            if field.bright.column is None and not (bright > faint).any():
-                raise InputError("bright_limit is not brighter than faint_limit, so nothing is visible. Swap them.")
-
-    def _space(self) -> Space:
-        if (self.z_range is None) == (self.distance_range is None) or (self.z_range is None) != (
-            self.cosmology is None
-        ):
-            raise InputError("Give z_range with a cosmology or, for stars with parallaxes, distance_range without.")
-        if self.z_range is None:
-            pair = [quantity_from_text(end) for end in ends(self.distance_range, "distance_range")]
-            if not isinstance(pair[1], u.Quantity):
-                raise InputError("distance_range needs a unit, such as (40 * u.pc, 50 * u.pc).")
-            near, far = range_on_axis(Axis("a distance", u.pc), pair, "distance_range")
-            cosmology, most = None, float(np.finfo(float).max)
+        if self.limit_unit is not None and (self._faint.column is None or is_table(self.area)):
+            raise InputError("limit_unit is only for a faint_limit that is a column. Here the limit has its own unit.")
+        if self._faint.column is None or is_table(self.area):
+            if self._has_flux_limit or self.selection is not None or self.luminosity_range is None:
+                self._criteria()
         else:
-            from astropy import cosmology as cosmologies
-
-            near, far = range_on_axis(Axis("a redshift"), self.z_range, "z_range")
-            cosmology, most = self.cosmology, MAX_REDSHIFT
-            if isinstance(cosmology, str) and cosmology in cosmologies.available:
-                cosmology = getattr(cosmologies, cosmology)
-            if not isinstance(cosmology, cosmologies.FLRW):
-                names = ", ".join(cosmologies.available)
-                raise InputError(f"cosmology must be an astropy cosmology or one of {names}, not {cosmology!r}.")
-        if not 0 <= near < far <= most:
-            keyword = "distance_range" if cosmology is None else "z_range"
-            raise InputError(f"{keyword} must rise from zero or more to a finite end, not ({near:g}, {far:g}).")
-        return Space(near, far, cosmology)
+            # The rest waits for the column, whose unit says which kind of survey this is.
+            solid_angle(self.area, "area")
+            KCorrection(self.k_correction, self.spectral_index, self._space)
 
     @cached_property
-    def _parts(self) -> tuple[float, Space, Limit, Limit, KCorrection]:
-        area = quantity_from_text(self.area)
-        if not (isinstance(area, u.Quantity) and area.isscalar and area.unit.is_equivalent(u.sr)):
-            raise InputError(f"area must be a solid angle, such as 1622 * u.deg**2, not {self.area!r}.")
-        if not 0 < area.to_value(u.sr) <= 4 * np.pi * 1.0001:
-            raise InputError(f"area must be above zero and at most the whole sky, 41253 deg2, not {area}.")
-        space = self._space()
-        limits = Limit(self.faint_limit, "faint_limit", space), Limit(self.bright_limit, "bright_limit", space)
-        return float(area.to_value(u.sr)), space, *limits, KCorrection(self.k_correction, self.spectral_index, space)
-
-    def _field_in(self, unit: Any) -> Field:
-        area, space, faint, bright, k_correction = self._parts
-        band = band_of(unit)
-        completeness = None if self.completeness is None else Completeness.of(self.completeness, band, faint, space)
-        return Field(
-            area, space, band, faint, bright, k_correction, brightness_range(band, self.luminosity_range), completeness
-        )
+    def _space(self) -> Space:
+        return space_of(self.z_range, self.cosmology, self.distance_range)
 
     @cached_property
-    def _field(self) -> Field:
-        return self._field_in(self._parts[2].unit)
+    def _faint(self) -> Limit:
+        return Limit(self.faint_limit, "faint_limit", self._space)
+
+    @property
+    def _has_flux_limit(self) -> bool:
+        return self._faint.is_given or is_table(self.area)
+
+    def _criteria(self, column_unit: Any = None, floor: float = 0.0) -> Criteria:
+        """Kept, so that the catalogs of one survey are known to have one selection."""
+        known = self.__dict__.setdefault("_known_criteria", {})
+        if (str(column_unit), floor) not in known:
+            known[str(column_unit), floor] = criteria_of(self, self._space, column_unit, floor)
+        return known[str(column_unit), floor]
 
     @classmethod
     def read(cls, path: Any) -> "Survey":
@@ -161,93 +131,151 @@ class Survey:
         table: Any,
         *,
         z: Any = None,
+        distance: Any = None,
         parallax: Any = None,
         parallax_unit: Any = None,
         flux: Any = None,
         luminosity: Any = None,
+        quantity: Any = None,
+        quantity_unit: Any = None,
+        z_max: Any = None,
         completeness: Any = None,
         min_completeness: float | None = None,
         missing: str = "raise",
         missing_values: Any = None,
     ) -> Catalog:
-        """Keep the rows of a table that lie inside the survey's limits, and give each its window.
+        """Keep the rows of a table that lie inside the survey's limits, and work out where each would be visible.
 
         Parameters
         ----------
         table : Table, DataFrame, dict or Dask DataFrame
-            A Dask DataFrame is not read until a method reduces it; see `PartitionedCatalog`.
-        z, parallax : str or array
-            Whichever the survey needs; by default the column of that name.
-        parallax_unit : Unit or str, optional
-            For parallaxes that have none.
+            It may have no rows. A Dask DataFrame is not read whole until a method reduces it.
+        z, distance, parallax : str or array
+            One of them, as the survey needs; by default the column of that name. Bare distances are in the unit of
+            ``distance_range``.
         flux, luminosity : str or array
-            Either gives the other; by default the column ``"flux"``. With both, the limits apply to the flux and
-            the luminosity is taken as listed, as when each object has its own K-correction.
+            Either gives the other; by default the column ``"flux"`` or, with no flux limit, ``"luminosity"``. With
+            both, the limits apply to the flux and each object has its own K-correction. The catalog tells from the
+            data whether its offset from the survey's grows with redshift, and says so.
+        quantity : str or array, optional
+            What the function counts, if not the luminosity: a mass, a size or another band.
+        parallax_unit, quantity_unit : Unit or str, optional
+            For such a column that has none.
+        z_max : str or array, optional
+            Each object's farthest visible redshift, or distance, in place of a flux limit.
         completeness : str or array, optional
             The completeness at each object, whose weight is one over it.
         min_completeness : float, optional
-            A floor: any lower completeness is raised to it.
+            A floor: any lower completeness or selection probability is raised to it.
         missing, missing_values
             As for `Sample`.
 
         Returns
         -------
         Catalog
+
+        Examples
+        --------
+        >>> table = ts.read("data/masses.ecsv")
+        >>> ts.Survey.read("data/masses.toml").observe(table, quantity="logM").quantity.unit
+        Unit("solMass")
         """
         if min_completeness is not None and not 0 < min_completeness <= 1:
             raise InputError(f"min_completeness must be above 0 and at most 1, not {min_completeness!r}.")
-        flux = "flux" if flux is None and luminosity is None else flux
-        columns = {"z": z, "parallax": parallax, "flux": flux, "luminosity": luminosity, "completeness": completeness}
-        observe = partial(self._observe, columns, parallax_unit, min_completeness or 0.0, missing, missing_values)
-        if not hasattr(table, "to_delayed"):
-            return observe(False, table)
-        if self._parts[2].column or self._parts[3].column:
-            raise InputError("Limits in a column need all the rows at once. Split the table by depth, or load it.")
-        depth = "z" if self._parts[1].cosmology else "parallax"
-        named = [each for each in (columns | {depth: columns[depth] or depth}).values() if each is not None]
-        if not all(isinstance(each, str) for each in named):
+        columns = Columns(
+            z, distance, parallax, flux, luminosity, quantity, z_max, completeness, parallax_unit, quantity_unit
+        )
+        is_partitioned = hasattr(table, "to_delayed")
+        known = Data(dict.fromkeys(table.columns) if is_partitioned else table)
+        columns = self._with_defaults(columns, known)
+        observe = partial(self._observe, columns, min_completeness or 0.0, missing, missing_values)
+        if not is_partitioned:
+            return observe(table)
+        limits = [each for each in (self._faint.column, Limit(self.bright_limit, "", self._space).column) if each]
+        if not all(isinstance(each, str) for each in columns.arguments()):
             raise InputError("With a Dask DataFrame, give each column by its name.")
-        known = Data(dict.fromkeys(table.columns))
-        names = [known.full_name(name) for name in named]
+        names = [known.full_name(name) for name in (*columns.arguments(), *limits)]
         names += [flag for name in names for flag in flag_candidates(name, known.names)]
-        field = self._field.with_floor(min_completeness or 0.0)
-        return PartitionedCatalog.of(
-            table[list(dict.fromkeys(names))], partial(observe, True), field, completeness is not None
-        )
+        has_own = bool(limits or quantity or z_max or (flux and luminosity))
+        return PartitionedCatalog.of(table[list(dict.fromkeys(names))], observe, has_own)
 
-    def _observe(
+    def _with_defaults(self, columns: Columns, table: Data) -> Columns:
+        depths = [name for name in ("z", "distance", "parallax") if getattr(columns, name) is not None]
+        allowed = ["z"] if self._space.cosmology else ["distance", "parallax"]
+        if len(depths) > 1 or not set(depths) <= set(allowed):
+            raise InputError("A survey with z_range takes z=, and one with distance_range, distance= or parallax=.")
+        if not depths:
+            name = next((name for name in reversed(allowed) if name in table), allowed[0])
+            columns = replace(columns, **{name: name})
+        for name in ("parallax", "quantity"):
+            if getattr(columns, f"{name}_unit") is not None and getattr(columns, name) is None:
+                raise InputError(f"{name}_unit= has no {name}= to describe.")
+        if self.distance_range is not None:
+            far = quantity_from_text(ends(self.distance_range, "distance_range")[1])
+            columns = replace(columns, distance_unit=far.unit)
+
+        if not self._has_flux_limit:
+            if self.selection is None and columns.z_max is None:
+                raise InputError(
+                    "The survey does not say what it could see. Give it faint_limit, such as 19.1 * u.mag, an area "
+                    "curve or selection=; or give observe each object's z_max=."
+                )
+            if columns.flux is not None:
+                raise InputError("A flux needs a survey with faint_limit and a K-correction. Give luminosity=.")
+        needs_luminosity = (
+            self.selection is not None or self.luminosity_range is not None or self.completeness is not None
+        )
+        is_enough = columns.z_max is not None and columns.quantity is not None and not needs_luminosity
+        if columns.flux is None and columns.luminosity is None and not is_enough:
+            name = "flux" if self._has_flux_limit else "luminosity"
+            columns = replace(columns, **{name: name})
+        return columns
+
+    def _observe(self, columns: Columns, floor: float, missing: str, missing_values: Any, table: Any) -> Catalog:
+        reading = TableReading(table, missing, missing_values)
+        unit = None
+        if self._faint.column is not None and not is_table(self.area):
+            unit = reading.unit(self._faint.column) or reading.unit(columns.flux) or parse_unit(self.limit_unit)
+        elif not self._has_flux_limit and self.selection is None:
+            unit = reading.unit(columns.luminosity)
+        criteria = self._criteria(unit, floor)
+        if criteria.luminosity is None and columns.luminosity is not None:
+            raise InputError("The luminosities have no unit. Give the column one, or the survey a luminosity_range.")
+        part, scale = Observation(criteria, reading, columns, floor).result()
+        return Catalog((part,), scale, columns.quantity is None)
+
+    def simulate(
         self,
-        columns: dict[str, Any],
-        parallax_unit: Any,
-        floor: float,
-        missing: str,
-        missing_values: Any,
-        may_be_empty: bool,
-        table: Any,
-    ) -> Catalog:
-        observation, (space, faint) = Observation(table, missing, missing_values, may_be_empty), self._parts[1:3]
-        depths = observation.depths(space, columns["z"], columns["parallax"], parallax_unit)
-        field = self._field if faint.column is None else self._field_in(observation.limit_unit(faint, columns["flux"]))
-        return observation.catalog(
-            field.with_floor(floor), depths, columns["flux"], columns["luminosity"], columns["completeness"], floor
-        )
-
-    def simulate(self, model: Any, *, luminosity_range: Any = None, rng: Any) -> QTable:
-        """Draw the catalogue that the survey would see, as a Poisson process with completeness applied.
+        model: Any,
+        *,
+        luminosity_range: Any = None,
+        quantity_range: Any = None,
+        luminosity: Any = None,
+        faint_limit: Any = None,
+        rng: Any,
+    ) -> QTable:
+        """Draw the catalogue that the survey would see, as a Poisson process with its whole selection applied.
 
         Parameters
         ----------
         model : astropy model or function
-            Of (L) or (L, z): the number per Mpc^3 (or pc^3) and per mag or dex. L is the absolute magnitude, or the
-            luminosity in erg/s (for fluxes) or W/Hz (for flux densities).
+            Of (L) or (L, z): the number per Mpc^3 (or pc^3) and per mag or dex. L is the absolute magnitude, the
+            luminosity in erg/s (for fluxes) or W/Hz (for flux densities), or the quantity in its linear unit.
         luminosity_range : (low, high), optional
             The luminosities to draw. Needed unless the survey's own limits bound them.
+        quantity_range : (low, high) Quantities, optional
+            In place of that, for a model of a mass or another quantity. It needs ``luminosity``.
+        luminosity : function of (quantity, z, rng), optional
+            Each object's luminosity, with any scatter. It gets bare numbers, as the model does.
+        faint_limit : function of (value, z, rng), optional
+            For a survey whose ``faint_limit`` is a column of the objects' own: each one's limit, with its unit.
         rng : int or Generator
 
         Returns
         -------
         QTable
-            With the columns ``z`` (or ``parallax``), ``flux`` and ``luminosity``, which `observe` takes as it is.
+            With the columns ``z`` (or ``distance`` or ``parallax``), ``flux``, ``luminosity``, ``quantity`` and that
+            of the limits, as far as the survey has them. `observe` takes it as it is.
 
         Examples
         --------
@@ -257,21 +285,53 @@ class Survey:
         >>> len(survey.observe(mock)) == len(mock)
         True
         """
-        field = self._without_columns()
-        return simulation.simulate(field, model, brightness_range(field.band, luminosity_range), generator(rng))
-
-    def _without_columns(self) -> Field:
-        if self._parts[2].column or self._parts[3].column:
-            raise InputError("This survey's limits are a column, so it needs a table. Simulate each depth on its own.")
-        return self._field
+        if (quantity_range is None) != (luminosity is None) or not (quantity_range is None or luminosity_range is None):
+            raise InputError(
+                "Give luminosity_range; or quantity_range with luminosity=, a function of (quantity, z, rng)."
+            )
+        if (faint_limit is None) != (self._faint.column is None or is_table(self.area)):
+            raise InputError(
+                "faint_limit=, a function of (value, z, rng), goes with a survey whose limit is a column of the "
+                "objects' own, and such a survey needs it."
+            )
+        quantity = None
+        if quantity_range is not None:
+            if range_unit(quantity_range, "quantity_range") is None:
+                raise InputError("quantity_range needs a unit, such as (1e8 * u.Msun, 1e12 * u.Msun).")
+            quantity = Scale.of("quantity", range_unit(quantity_range, "quantity_range"))
+        unit = None
+        if faint_limit is not None:
+            probe = faint_limit(np.ones(1), np.full(1, self._space.far), np.random.default_rng(0))
+            unit = numbers(probe, "faint_limit").unit
+        criteria = self._criteria(unit)
+        if criteria.limit_columns[1] or not (self._has_flux_limit or self.selection is not None):
+            raise InputError(
+                "To be simulated, a survey needs faint_limit or selection=, and no column of bright limits."
+            )
+        assert criteria.luminosity is not None
+        if quantity is None:
+            cut = criteria.luminosity.read_range(luminosity_range, "luminosity_range")
+            cut = max(cut[0], criteria.cut[0]), min(cut[1], criteria.cut[1])
+        else:
+            cut = quantity.read_range(quantity_range, "quantity_range")
+        return Simulation(criteria, quantity, luminosity, faint_limit, generator(rng)).run(model, cut)
 
     @property
     def is_magnitude(self) -> bool:
-        """Whether the limit is a magnitude, so that luminosities are absolute magnitudes."""
-        return self._without_columns().band.is_magnitude
+        """Whether luminosities are absolute magnitudes."""
+        scale = None if self._faint.column and not is_table(self.area) else self._criteria().luminosity
+        if scale is None:
+            raise InputError("This survey's limits are in its catalogue's columns, so it needs a table.")
+        return scale.is_magnitude
 
     def __repr__(self) -> str:
-        area, space, faint = self._parts[:3]
-        depths = f"{space.name} {space.near:g} to {space.far:g} {space.unit or ''}".strip()
-        limit = "a limit that varies" if faint.function or faint.jumps.size else quantity_from_text(self.faint_limit)
-        return f"<Survey of {area * (180 / np.pi) ** 2:.6g} deg2 at {depths}, to {limit}>"
+        if is_table(self.area):
+            area = self._criteria().area
+            limit = "to a depth that varies"
+        else:
+            area = solid_angle(self.area, "area")
+            varies = self._faint.function or self._faint.jumps.size
+            limit = f"to {'a limit that varies' if varies else quantity_from_text(self.faint_limit)}"
+        if not self._has_flux_limit:
+            limit = "with no flux limit" if self.selection is None else "with a selection in luminosity and redshift"
+        return f"<Survey of {area * (180 / np.pi) ** 2:.6g} deg2 at {self._space.text}, {limit}>"

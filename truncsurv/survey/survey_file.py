@@ -1,5 +1,6 @@
 """A survey's TOML form."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -7,13 +8,20 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, nearest_names
+from ..io.maps import read_map
 from ..io.reader import read
+from ..sample.axis import labelled_axis
+from .selection.area_curve import area_curve
 
 MAX_BYTES = 1_000_000
 NUMBER = (int, float)
 LIMIT = ((str, list), 'text such as "19.1 mag", a column\'s name, or a list of { up_to_z = ..., limit = ... }')
 KEYS = {
-    "area": ((str,), 'text with a unit, such as "1622 deg2"'),
+    "area": (
+        (str, dict),
+        'text such as "1622 deg2", the name of a file with the columns flux and area, or { depth_map = ..., '
+        "pixel_area = ... }",
+    ),
     "z_range": ((list,), "two numbers, such as [0.3, 5.0]"),
     "distance_range": ((list,), 'two distances, such as ["40 pc", "50 pc"]'),
     "cosmology": ((str, dict), 'a name such as "Planck18", or { H0 = 70, Om0 = 0.3 }'),
@@ -22,6 +30,8 @@ KEYS = {
     "k_correction": ((*NUMBER, str), "0, or the name of a file with the columns z and K"),
     "spectral_index": (NUMBER, "a number"),
     "completeness": ((*NUMBER, str), "a fraction, or the name of a file with the columns flux, z and completeness"),
+    "selection": ((str,), "the name of a file with the columns luminosity, z, and probability or recovered"),
+    "limit_unit": ((str,), 'a unit, such as "mJy"'),
     "luminosity_range": ((list,), 'two ends, such as ["-31 mag", "-23 mag"]'),
 }
 
@@ -64,6 +74,26 @@ def _steps(steps: list[Any], where: str) -> dict[float, Any]:
     return limits
 
 
+def area_named(value: Any, folder: Path, where: str) -> Any:
+    """A solid angle, or the area curve of a table or a depth map in ``folder``."""
+    if isinstance(value, str):
+        is_number = re.match(r"\s*[-+.\d]", value) and not (folder / value).is_file()
+        return value if is_number else read(folder / value)
+    _require_keys(value, ("depth_map", "pixel_area", "unit", "missing_values"), ("depth_map",), where)
+    blanks = value.get("missing_values")
+    if not all(isinstance(value.get(key, ""), str) for key in ("depth_map", "pixel_area", "unit")) or not (
+        blanks is None or (isinstance(blanks, list) and all(_is(each, NUMBER) for each in blanks))
+    ):
+        raise InputError(f"{where} takes text for depth_map, pixel_area and unit, and numbers for missing_values.")
+    found = read_map(folder / value["depth_map"])
+    unit = labelled_axis(value["depth_map"], found.unit, value.get("unit")).unit
+    pixel_area = value.get("pixel_area", found.pixel_area)
+    if unit is None or pixel_area is None:
+        lacking = 'unit, such as unit = "mJy"' if unit is None else 'pixel_area, such as pixel_area = "1 arcmin2"'
+        raise InputError(f"{where} needs {lacking}, since the map does not give it.")
+    return area_curve(found.pixels << unit, pixel_area, missing_values=blanks)
+
+
 def survey_keywords(path: Any) -> dict[str, Any]:
     """The keywords of a Survey from its file. Other files that it names are relative to it."""
     path = Path(path)
@@ -75,15 +105,17 @@ def survey_keywords(path: Any) -> dict[str, Any]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not a TOML file in UTF-8: {error}") from error
-    _require_keys(keywords, KEYS, ("area", "faint_limit"), str(path))
+    _require_keys(keywords, KEYS, ("area",), str(path))
     for key, value in keywords.items():
         kinds, expected = KEYS[key]
         if not _is(value, kinds):
             raise InputError(f"In {path}, {key} must be {expected}, not {value!r}.")
-        if isinstance(value, dict):
+        if key == "area":
+            keywords[key] = area_named(value, path.parent, f"In {path}, area")
+        elif isinstance(value, dict):
             keywords[key] = _cosmology(value, f"In {path}, {key}")
         elif key.endswith("_limit") and isinstance(value, list):
             keywords[key] = _steps(value, f"In {path}, a step of {key}")
-        elif key in ("k_correction", "completeness") and isinstance(value, str):
+        elif key in ("k_correction", "completeness", "selection") and isinstance(value, str):
             keywords[key] = read(path.parent / value)
     return keywords

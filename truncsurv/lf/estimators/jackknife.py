@@ -1,0 +1,105 @@
+"""Errors that include cosmic variance, from leaving out regions of sky."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from ..._kernels import Array
+from ...errors import InputError
+from ...results.progress import progress_bar
+from ...sample.columns import categories
+from ...survey.catalog import Catalog, require_catalog
+from ..shared.binned_result import BinErrors, BinnedLuminosityFunction
+from ..shared.parametric_result import ParametricLuminosityFunction
+
+FEWEST_REGIONS, MOST_REGIONS = 5, 1000
+
+
+def _shares(levels: list[Any], areas: Mapping[Any, Any] | None) -> tuple[list[Any], Array]:
+    if areas is None:
+        return levels, np.full(len(levels), 1 / len(levels))
+    if lacking := [level for level in levels if level not in areas]:
+        raise InputError(f"areas= lacks the region {lacking[0]!r}.")
+    levels = [*levels, *(level for level in areas if level not in levels)]
+    sizes = np.array([float(areas[level] / areas[levels[0]]) for level in levels])
+    if not (sizes > 0).all():
+        raise InputError("Every area in areas= must be above zero.")
+    return levels, sizes / sizes.sum()
+
+
+def jackknife(
+    estimator: Callable[..., Any], catalog: Catalog, *arguments: Any, regions: Any, areas: Any = None, **keywords: Any
+) -> Any:
+    """Run a binned estimator or `fit`, with errors from leaving out each region of sky in turn.
+
+    With K equal regions the covariance is ``(K - 1) / K sum (phi_k - mean) (phi_k - mean)'``. It includes the
+    cosmic variance on scales smaller than a region, which Poisson errors leave out. Intervals use Student's t with
+    K - 1 degrees of freedom.
+
+    Parameters
+    ----------
+    estimator : function
+        `vmax`, `page_carrera`, `cminus`, `swml` or `fit`.
+    catalog : Catalog
+    *arguments, **keywords
+        The estimator's own.
+    regions : str or array
+        The label of each object's region. In a catalog of several surveys, each region should take an equal share
+        of every survey.
+    areas : dict, optional
+        The area of each region, if they differ or some are empty.
+
+    Returns
+    -------
+    BinnedLuminosityFunction or ParametricLuminosityFunction
+
+    Examples
+    --------
+    >>> galaxies = ts.Survey.read("data/galaxies.toml").observe(ts.read("data/galaxies.ecsv"))
+    >>> strips = np.arange(len(galaxies)) % 10
+    >>> ts.lf.jackknife(ts.lf.vmax, galaxies, [-22, -21, -20], regions=strips).covariance.shape
+    (2, 2)
+    """
+    column, name = require_catalog(catalog).data.resolve(regions, "regions")
+    levels, labels = categories(catalog.for_objects(column), name, len(catalog))
+    levels, shares = _shares(levels, areas)
+    if not FEWEST_REGIONS <= len(levels) <= MOST_REGIONS:
+        raise InputError(f"A jackknife needs from {FEWEST_REGIONS} to {MOST_REGIONS} regions, not {len(levels)}.")
+    whole = estimator(catalog, *arguments, **keywords)
+    is_binned = isinstance(whole, BinnedLuminosityFunction)
+    if not (is_binned or isinstance(whole, ParametricLuminosityFunction)):
+        raise InputError("jackknife takes vmax, page_carrera, cminus, swml or fit.")
+    keywords.pop("executor", None)
+    if not is_binned:
+        keywords.pop("model", None)
+        arguments = (whole.model,)
+        # Every part takes the choices that the data made for the whole.
+        keywords |= whole._choices
+        if np.ndim(keywords.get("error", 0)):
+            raise InputError(
+                "Give error= as a number or a column's name, so that it follows the objects that are left."
+            )
+    elif "k" in whole._settings and not whole.k_error:
+        arguments, keywords = arguments[:2], keywords | {"evolution": whole.k or None}
+    parts = (
+        estimator(catalog.on_share_of_sky(labels != code, 1 - share), *arguments, **keywords)
+        for code, share in enumerate(progress_bar("Jackknife", items=shares, show=keywords.get("progress", True)))
+    )
+    draws = np.array(
+        [
+            part._phi.ravel() if is_binned else whole._parameters.encode(part._parameters.decode(part._solution))
+            for part in parts
+        ]
+    )
+    # These weights reduce to (K - 1) / K for equal regions (Busing, Meijer and van der Leeden 1999).
+    offsets = (draws - (1 - shares) @ draws / (len(shares) - 1)) * np.sqrt((1 / shares - 1) / len(shares))[:, None]
+    covariance = offsets.T @ offsets
+    notes = [*whole.notes, f"errors from a jackknife over {len(levels)} regions"]
+    if not is_binned:
+        return replace(whole, notes=notes, _covariance=covariance, _error_degrees=len(levels) - 1)
+    kept = {field.name: getattr(whole, field.name) for field in fields(BinnedLuminosityFunction)}
+    errors = BinErrors(np.diag(covariance).reshape(whole._phi.shape), [covariance], degrees=len(levels) - 1)
+    changes: dict[str, Any] = {"notes": notes, "_errors": errors, "_counted": None}
+    return BinnedLuminosityFunction(**(kept | changes))

@@ -1,0 +1,1 @@
+"""What the estimators share: bins, likelihoods, the two ways to restore unseen objects, and results."""
