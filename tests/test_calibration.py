@@ -21,6 +21,11 @@ from validation.calibration import is_calibrated, outcomes
         ("heckman", 100),
         ("buckley_james", 150),
         ("symmetrically_trimmed", 80),
+        ("binned", 100),
+        ("partly_seen", 300),
+        ("mass_function", 80),
+        ("own_limits", 80),
+        ("counts", 200),
     ],
 )
 def test_intervals_cover_and_tests_keep_their_size(name, repeats):

@@ -77,7 +77,9 @@ def test_a_simulated_radio_survey_gives_back_its_function(command, tmp_path):
         ("swml",),
         ("schafer",),
         ("kelly",),
-        ("v_over_vmax", "--add", "data/quasars.ecsv", "data/quasars.toml"),
+        ("v_over_vmax", "--empty", "data/quasars.toml"),
+        ("cumulative", "--n-resamples", 20),
+        ("completeness_test",),
         ("density-evolution", "--brighter-than", -23),
         (
             "fit",

@@ -4,8 +4,10 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 
+import astropy.units as u
 import dask.dataframe
 import numpy as np
 import psutil
@@ -120,6 +122,30 @@ def test_partitions_give_the_result_in_memory(parquet, client, on_cluster):
         assert_allclose(ts.lf.v_over_vmax(parts).z, ts.lf.v_over_vmax(whole).z)
     assert parts.describe() == whole.describe()
     assert parts.tallies == whole.tallies == parts.compute().tallies
+
+
+@pytest.mark.parametrize("kind", ["own limits", "quantity", "z_max", "area curve", "selection"])
+def test_partitions_work_under_every_selection(parquet, kind):
+    rng = np.random.default_rng(0)
+    frame = parquet[0].assign(limit=lambda rows: rng.uniform(17, 18, len(rows)), z_max=lambda rows: 1.3 * rows["z"])
+    frame["logM"] = 2 - 0.4 * frame["luminosity"] + rng.normal(0, 0.1, len(frame))
+    survey, columns = {
+        "own limits": (mocks.survey(faint_limit="limit", limit_unit="mag"), {}),
+        "quantity": (mocks.survey(), {"quantity": "logM", "quantity_unit": "dex(Msun)"}),
+        "z_max": (mocks.survey(), {"z_max": "z_max"}),
+        "area curve": (replace(mocks.survey(), area=ts.area_curve([17, 17.5] * u.mag, 50 * u.deg**2)), {}),
+        "selection": (mocks.survey(selection=lambda magnitude, z: 1 - z), {}),
+    }[kind]
+    whole, parts = (
+        survey.observe(each, **columns) for each in (frame, dask.dataframe.from_pandas(frame, npartitions=5))
+    )
+    bins = np.arange(9, 11.6, 0.5) if kind == "quantity" else mocks.GALAXY_BINS
+    with dask.config.set(scheduler="threads"):
+        for method in (ts.lf.vmax, ts.lf.page_carrera):
+            found, expected = (method(each, bins, [0.005, 0.08, 0.15]).to_table() for each in (parts, whole))
+            for name in expected.colnames:
+                assert_allclose(bare(found[name]), bare(expected[name]), rtol=1e-6, err_msg=name)
+        assert_allclose(ts.lf.v_over_vmax(parts).z, ts.lf.v_over_vmax(whole).z, atol=1e-3)
 
 
 @pytest.mark.parametrize(

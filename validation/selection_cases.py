@@ -78,7 +78,7 @@ def _sheets(rng):
 
 @case(200, 400, 400)
 def partly_seen(rng, size, heavy):
-    edges = np.array([-19.0, -18.5, -18]) + (0 if heavy else 1)
+    edges = np.array([-19.0, -18.5, -18]) + (0 if heavy else 0.5)
     result = ts.lf.cminus(_drawn("plain", rng, size, heavy), edges, evolution=None)
     yield "`lf.cminus`, partly seen bins", covers_bins(result, _bin_means(SCHECHTER, edges))
 

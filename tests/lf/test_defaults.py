@@ -161,7 +161,8 @@ def test_pairs_counted_between_cells_agree_with_the_exact_count(monkeypatch):
     catalog = mocks.catalog(mocks.quasar_survey(2000, bright_limit=16 * u.mag), mocks.EVOLVING)
     arguments = catalog, np.arange(-29.0, -22.9), [0.3, 1.2, 2.5]
     exact, binned = ts.fit_evolution(catalog), ts.lf.cminus(*arguments, evolution=3.5).to_table()
-    exact_error = exact.error
+    # The exact statistic is jagged, so its slope is taken over four sigma, as that of the cells is.
+    exact_error = np.ptp(exact.interval(0.99994)) / 8
     for module in ("_kernels.truncated_pairs", "inference.evolution", "lf.shared.restoring"):
         monkeypatch.setattr(f"truncsurv.{module}.EXACT_UP_TO", 1000)
     assert len(catalog) > truncated_pairs.EXACT_UP_TO

@@ -11,7 +11,7 @@ from .ties import tied_ranks
 
 EXACT_UP_TO = 50_000
 """Beyond this many objects, pairs are counted between cells. That widens the error of k by a few percent."""
-BRIGHTNESS_CELLS, DEPTH_CELLS = 400, 32
+BRIGHTNESS_CELLS, DEPTH_CELLS = 300, 24
 FEWEST_FOR_AN_EDGE = 30
 SMALLEST_GAP_DEX = 0.1
 """More than any rounding of magnitudes, and enough to pass for strong evolution."""

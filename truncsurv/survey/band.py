@@ -93,7 +93,7 @@ class Scale:
         """A range of brightness. Its ends may be in either order, or None and then in numerical order."""
         if pair is None:
             return -np.inf, np.inf
-        open_ends = (-np.inf, np.inf)[self.order]
+        open_ends = [-np.inf, np.inf][self.order]
         bounds = [
             open_end if end is None else float(self.read(end, keyword))
             for end, open_end in zip(ends(pair, keyword), open_ends, strict=True)

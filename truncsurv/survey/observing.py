@@ -177,9 +177,9 @@ class Observation:
 
     def _pass_luminosity_range(self, luminosity: Array, margin: Array) -> None:
         criteria = self._criteria
-        low, high = criteria.cut
+        faintest, brightest = criteria.cut
         self._table.exclude(
-            ~((luminosity >= low - margin) & (luminosity <= high + margin)), "outside the luminosity range"
+            ~((luminosity >= faintest - margin) & (luminosity <= brightest + margin)), "outside the luminosity range"
         )
         if criteria.selection_map is None or criteria.luminosity is None:
             return

@@ -127,5 +127,5 @@ class PartitionedCatalog(Catalog):
             "v_over_vmax, which work one partition at a time, or load it with catalog.compute()."
         )
 
-    objects = excluded = rows = data = property(_refuse)  # type: ignore[assignment]
+    objects = excluded = rows = data = property(_refuse)
     __and__ = __rand__ = __getitem__ = _refuse

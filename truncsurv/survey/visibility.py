@@ -75,7 +75,7 @@ def _stacked(parts: Sequence[Observed], column: str) -> Array:
 def typical_relations(skies: Sequence[Sky], per_dex: float, counts_luminosity: bool) -> list[Relation]:
     """For each sky, from its own objects if it has enough, and else from all those that are measured as its are."""
     parts = [part for sky in skies for part in sky.parts]
-    pooled = {}
+    pooled: dict[bool, Relation] = {}
     for is_own in {sky.has_own_limits for sky in skies}:
         alike = [part for part in parts if (part.has_own_limits if is_own else part.luminosity is not None)]
         value = _stacked(alike, "value")

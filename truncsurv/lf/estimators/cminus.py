@@ -78,8 +78,10 @@ def cminus(
         As for `page_carrera`.
     evolution : "auto", None or float
         ``"auto"`` fits one k in ``L ~ (1 + z)^k`` to the whole catalog. If its error is at most 1, or independence
-        fails at 3 sigma, it is removed and its uncertainty enters the errors. Otherwise k = 0 is assumed, and the
-        column ``dlogphi_dk`` says how much that matters. None assumes independence, and a number fixes k.
+        fails at 3 sigma, it is removed and its uncertainty enters the errors. Under limits of the objects' own, or
+        for a quantity, only the second counts. Otherwise k = 0 is assumed, and the column ``dlogphi_dk`` says how much
+        that matters.
+        None assumes independence, and a number fixes k.
     law : function of (z, k), optional
         As for `fit_evolution`.
     n_resamples : int, optional

@@ -122,7 +122,7 @@ def _conditional(shape: ConditionalLikelihood, counts: PoissonLikelihood, start:
         weights = 1 / (1 + visible / np.quantile(visible, SPARSE_SHARE))
         groups = np.array_split(np.array([shape.objects.z[order], weights]), min(20, order.size), axis=1)
         z, weights = np.transpose([group.mean(axis=1) for group in groups])
-        weighted = counts.weighted(partial(np.interp, xp=z, fp=weights))
+        weighted = counts.weighted(lambda depth: np.interp(depth, z, weights))
         point, flat, hessian, scores = _maximum(weighted, _normalised(counts, point), flat)
         influence += _inverse_along(-hessian, flat) @ (scores + hessian @ influence)
     return Solution(point, influence @ influence.T, basis.shape[1], influence)

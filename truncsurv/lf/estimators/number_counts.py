@@ -69,7 +69,9 @@ class NumberCounts(Result):
             ("cumulative", self._cumulative, u.deg**-2),
         ):
             for key, values in sums.columns(name, level).items():
-                columns[key] = MaskedColumn(values[bins.order], mask=np.isnan(values[bins.order]), unit=unit)
+                listed = values[bins.order]
+                is_unknown = np.isnan(listed)
+                columns[key] = MaskedColumn(listed, mask=is_unknown, unit=unit) if is_unknown.any() else listed << unit
         return self._table(columns, level=level, notes=self._notes())
 
     def _printed(self) -> dict[str, list[Any]]:
@@ -202,4 +204,4 @@ def number_counts(flux: Any, bins: Any, *, area: Any) -> NumberCounts:
         f"the area is {'up to ' if is_table(area) else ''}{SQUARE_DEGREES * curve.whole:.6g} deg2; differential counts "
         f"are per deg2 and per {scale.step_unit}",
     ]
-    return NumberCounts(notes, grid, count, differential, _Sums(*above, at_edges), covered > 1 - 1e-9)
+    return NumberCounts(notes, grid, count, differential, _Sums(above[0], above[1], at_edges), covered > 1 - 1e-9)

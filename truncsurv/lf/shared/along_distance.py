@@ -1,6 +1,5 @@
 """Under any selection: each object's distance is truncated to where that object would be visible."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +22,6 @@ EVOLVING_STRIPS, OUTER_STRIPS = 64, 16
 FADED = 0.1
 """Beyond the farthest object, volume counts while it shows this much of what was visible there."""
 ROUNDING = 1e-9
-BLOCK = 1 << 16
 
 
 class AlongDistance:
@@ -66,7 +64,7 @@ class AlongDistance:
         firsts = np.searchsorted(self._shell_of_strip, np.arange(self._shell_edges.size + 1))
         self._shell_volumes = np.add.reduceat(self._volumes, firsts, axis=1)
         # An object on the very corner of the slice has no volume. It is counted, and stands for no others.
-        self._is_placed = self._shell_volumes.any(axis=1)
+        self._is_placed: Array = self._shell_volumes.sum(axis=1) > 0
 
     def _lay_strips(self, z: Array) -> None:
         """Shells have one density each. Strips divide them where the volume or the evolution must be followed."""
@@ -120,13 +118,13 @@ class AlongDistance:
             first = sum(map(len, tables))
             cell = np.searchsorted(edges, nominal, "right") - 1
             # One exactly on a bright cut belongs to the cell below it.
-            cell -= ~volumes.any(axis=1)[cell] & (cell > 0)
+            cell -= (volumes.sum(axis=1)[cell] == 0) & (cell > 0)
             passes[members] = first + cell
             exceeds[np.arange(rows.size)[members][matters]] = first + np.searchsorted(edges, saturation[matters]) - 1
             tables.append(volumes)
             self._cells = edges, visible
         table = np.vstack(tables)
-        exceeds *= table.any(axis=1)[exceeds]
+        exceeds *= table.sum(axis=1)[exceeds] > 0
 
         code = compacted(passes * len(table) + exceeds)[1] if exceeds.any() else passes
         code = compacted(code * self._edges.size + self._index)[1]
@@ -188,8 +186,8 @@ class AlongDistance:
         is_among = (centres >= self.de_evolved.min()) & (centres <= self.de_evolved.max()) & visible.any(axis=1)
         is_known = is_among[:, None] | (visible[:, : self._whole.size] > 0)
         known_below = np.vstack((np.zeros(self._whole.size), np.cumsum(is_known * np.diff(cells)[:, None], axis=0)))
-        strips = zip(self._whole, self._shifts(self._strip_z), known_below.T, strict=True)
-        known = sum(volume * np.diff(np.interp(self._edges - shift, cells, below)) for volume, shift, below in strips)
+        strips = zip(self._shifts(self._strip_z), known_below.T, strict=True)
+        known = self._whole @ [np.diff(np.interp(self._edges - shift, cells, below)) for shift, below in strips]
         return Reach.of(known, whole, self._idle_share)
 
     def _unseen(self, fit: RadialDensity) -> tuple[Array, Array]:
@@ -217,8 +215,8 @@ class AlongDistance:
         of_all[self._is_placed] = of_placed
         return of_all
 
-    def influence(self) -> Iterator[tuple[slice, Array]]:
-        """Blocks of objects, with the change in each bin's phi for each unit by which their weights are multiplied."""
+    def covariance(self, on_k: Array) -> tuple[Array, Array]:
+        """That of phi, and of phi with k, summed over each object's influence. Its influence on k is given."""
         by_kind, fit = self._best
         unseen, bins = self._unseen(fit)
 
@@ -231,13 +229,17 @@ class AlongDistance:
         of_shell, of_kind = fit.response(gradient)
         of_kind = self._by_all_kinds(of_kind + direct)
         of_kind[np.arange(len(of_kind)), self._kind_bin] += 1.0
-        of_shell = of_shell[:, :-1] / self.reach.exposure
-        of_kind = of_kind[:, :-1] / self.reach.exposure
-        for first in range(0, self._kind.size, BLOCK):
-            rows = slice(first, first + BLOCK)
-            kind = self._kind[rows]
-            block = of_kind[kind] + of_shell[self._shell[rows]] * self._is_placed[kind, None]
-            yield rows, block * self._weight[rows, None]
+        of_shell = np.nan_to_num(of_shell[:, :-1] / self.reach.exposure)
+        of_kind = np.nan_to_num(of_kind[:, :-1] / self.reach.exposure)
+        # An object's influence is its weight times a row for its kind plus a row for its shell.
+        kinds, shells = len(of_kind), len(of_shell)
+        on_shell = self._weight * self._is_placed[self._kind]
+        squares = np.bincount(self._kind * shells + self._shell, on_shell**2, kinds * shells).reshape(kinds, shells)
+        mixed = of_kind.T @ squares @ of_shell
+        of_phi = (of_kind.T * np.bincount(self._kind, self._weight**2)) @ of_kind
+        of_phi += (of_shell.T * squares.sum(axis=0)) @ of_shell + mixed + mixed.T
+        with_k = np.bincount(self._kind, self._weight * on_k) @ of_kind
+        return of_phi, with_k + np.bincount(self._shell, on_shell * on_k, shells) @ of_shell
 
     def _per_exposure(self, fit: RadialDensity, factors: Array | float) -> Array:
         return self._weight * factors * self._by_all_kinds(self._kind_share[self._is_placed] / fit.exposure)[self._kind]

@@ -115,7 +115,7 @@ class AlongLuminosity:
             first, last = np.searchsorted(windows.values, edges[bin_ : bin_ + 2, None] - self._linked_shift)
             below = np.minimum(first, windows.start), np.minimum(last, windows.start)
             above = np.maximum(first, windows.stop), np.maximum(last, windows.stop)
-            yield bin_, [below, above]
+            yield int(bin_), [below, above]
 
     def seen(self, factors: Array | float = 1.0) -> Array:
         return np.bincount(self._index, self._objects.weight * factors, self._edges.size)[:-1]
@@ -128,8 +128,8 @@ class AlongLuminosity:
             numbers[bin_] += sum(running[last] - running[first] for first, last in ranges) @ (weights / visible)
         return numbers / self.reach.exposure
 
-    def influence(self) -> Iterator[tuple[slice, Array]]:
-        """Blocks of objects, with the change in each bin's phi for each unit by which their weights are multiplied."""
+    def covariance(self, on_k: Array) -> tuple[Array, Array]:
+        """That of phi, and of phi with k, summed over each object's influence. Its influence on k is given."""
         windows = self._windows
         weights, mass, visible = self._shape(1.0)
         running = np.append(0.0, np.cumsum(mass))
@@ -150,7 +150,8 @@ class AlongLuminosity:
             gradient = mass * (gains - spread(windows.start, windows.stop, stands_for * unseen))
             through_shape = influence_through_masses(windows, weights, mass, visible, gradient)
             influence[self._is_linked, bin_] += unseen + through_shape
-        yield slice(None), influence[:, :-1] * self._objects.weight[:, None] / self.reach.exposure
+        influence = np.nan_to_num(influence[:, :-1] * self._objects.weight[:, None] / self.reach.exposure)
+        return influence.T @ influence, on_k @ influence
 
     @cached_property
     def _members(self) -> list[Array]:

@@ -74,7 +74,7 @@ class CumulativeCounts:
         return self._best.numbers(self.thresholds, factors)
 
     def _task(self) -> Any:
-        log_slope = self.removal.log_slope(self._numbers_at) if self.removal.k_error else 0.0
+        log_slope = self.removal.log_slope(self._numbers_at, self.numbers) if self.removal.k_error else 0.0
         return Bootstrap.of(self._catalog, self._replicate, self.removal, log_slope)
 
     def draws(self, executor: Executor | None = None) -> Array:

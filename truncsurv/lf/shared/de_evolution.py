@@ -76,12 +76,15 @@ class DeEvolution:
         """At k plus ``change``; None if there is no evolution."""
         return None if self.law is None and self.k + change == 0 else Brightening(self.law, self.k + change)
 
-    def log_slope(self, estimate: Callable[[Brightening | None], Array]) -> Array:
+    def log_slope(self, estimate: Callable[[Brightening | None], Array], at_k: Array) -> Array:
         """The change in the natural log of some estimates for each unit of k; 0 where one is empty."""
         step = 0.5 if self.is_assumed else max(self.k_error, SMALLEST_K_STEP)
-        below, above = (estimate(self.brightening(change)) for change in (-step, step))
+        above = estimate(self.brightening(step))
+        # So small an error means many objects, whose estimates are smooth in k and slow to make again.
+        is_precise = 0 < self.k_error < SMALLEST_K_STEP
+        below = at_k if is_precise else estimate(self.brightening(-step))
         with np.errstate(all="ignore"):
-            return np.nan_to_num(np.log(above / below) / (2 * step), posinf=0.0, neginf=0.0)
+            return np.nan_to_num(np.log(above / below) / (step if is_precise else 2 * step), posinf=0.0, neginf=0.0)
 
 
 @dataclass(frozen=True)

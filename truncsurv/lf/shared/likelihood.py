@@ -44,7 +44,8 @@ def typical_errors(known: Array, errors: Array | None, wanted: Array) -> Any:
     if errors is None or not np.ptp(errors):
         return None if errors is None else errors[0]
     groups = np.array_split(np.argsort(known), int(np.clip(known.size // OBJECTS_PER_ERROR, 1, MOST_ERRORS)))
-    return np.interp(wanted, *([np.median(each[rows]) for rows in groups] for each in (known, errors)))
+    centres = [np.median(known[rows]) for rows in groups]
+    return np.interp(wanted, centres, [np.median(errors[rows]) for rows in groups])
 
 
 class PoissonLikelihood:

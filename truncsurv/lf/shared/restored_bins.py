@@ -51,10 +51,10 @@ class RestoredBins:
         self.is_along_distance = any(isinstance(each, AlongDistance) for each in self.restorations)
 
         self.count = np.array([bins.total(index) for index in self._indices])
-        pairs = zip(self._indices, self.members, strict=True)
-        self.one_object = bins.one_object(
-            np.array([bins.total(i, objects.weight[rows]) for i, rows in pairs]), self.count
-        )
+        weight = [
+            bins.total(index, objects.weight[rows]) for index, rows in zip(self._indices, self.members, strict=True)
+        ]
+        self.one_object = bins.one_object(np.array(weight), self.count)
         self.phi = self._best.phi()
         self.determined = bins.complete_shares()
         self.counted = np.zeros(self.phi.shape)
@@ -72,7 +72,9 @@ class RestoredBins:
         self.phi[np.isnan(self.one_object) & (self.count == 0)] = np.nan
         self.counted = np.minimum(self.counted, self.phi)
         has_slope = removal.k_error or removal.is_assumed
-        self.log_slope = removal.log_slope(self._phi_at) if has_slope else np.zeros(self.phi.shape)
+        self.log_slope = (
+            removal.log_slope(self._phi_at, self.phi * self._covered) if has_slope else np.zeros(self.phi.shape)
+        )
 
     def _slices(self, brightening: Brightening | None) -> _Slices:
         restore = partial(restoration, self._catalog, brightening=brightening, edges=self._bins.edges)
@@ -92,11 +94,10 @@ class RestoredBins:
         blocks = np.zeros((len(self.members), size, size))
         with_k = np.zeros(self.phi.shape)
         for row, (each, members) in enumerate(zip(self.restorations, self.members, strict=True)):
-            for rows, influence in () if each is None else each.influence():
-                influence = np.nan_to_num(influence, copy=False) / self._covered[row]
-                blocks[row] += influence.T @ influence
-                if response is not None:
-                    with_k[row] += response[members[rows]] @ influence
+            if each is not None:
+                of_phi, of_both = each.covariance(np.zeros(members.size) if response is None else response[members])
+                blocks[row] = of_phi / np.outer(self._covered[row], self._covered[row])
+                with_k[row] = of_both / self._covered[row]
         variance = np.diagonal(blocks, axis1=1, axis2=2) + 0 * self.phi
         if response is None:
             return BinErrors(variance, list(blocks))

@@ -121,7 +121,9 @@ class WeightedLikelihood(PoissonLikelihood):
 
     @cached_property
     def _slope_in_k(self) -> Array:
-        return self.removal.log_slope(lambda brightening: self._restored(brightening).densities())
+        assert self._restoration is not None
+        at_k = self._restoration.densities()
+        return self.removal.log_slope(lambda brightening: self._restored(brightening).densities(), at_k)
 
     def influence(self, terms: Array) -> Array:
         """On the sums of terms, a row of them for each sum, that are in proportion to the objects' weights."""
