@@ -6,7 +6,7 @@ import platform
 import sys
 import warnings
 
-SECTIONS = ("peers", "calls", "commands", "interactive", "scale")
+SECTIONS = ("peers", "calls", "arithmetic", "commands", "interactive", "scale")
 
 if __name__ == "__main__":
     os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

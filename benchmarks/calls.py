@@ -103,7 +103,9 @@ ON_CATALOGS = {
     "lf.vmax": lambda t: ts.lf.vmax(observed(t), BINS, SLICES),
     "lf.page_carrera": lambda t: ts.lf.page_carrera(observed(t), BINS, SLICES),
     "lf.v_over_vmax": lambda t: ts.lf.v_over_vmax(observed(t)),
-    "lf.cminus": lambda t: ts.lf.cminus(observed(t), BINS, SLICES, **FEW),
+    "lf.cminus": lambda t: ts.lf.cminus(observed(t), BINS, SLICES),
+    "lf.cumulative": lambda t: ts.lf.cumulative(observed(t), **FEW),
+    "lf.completeness_test": lambda t: ts.lf.completeness_test(observed(t)),
     "lf.swml": lambda t: ts.lf.swml(observed(t), BINS, SLICES),
     "lf.density_evolution": lambda t: ts.lf.density_evolution(observed(t), SLICES, 3.0, **FEW),
     "lf.jackknife of vmax, 10 regions": lambda t: ts.lf.jackknife(

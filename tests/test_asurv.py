@@ -48,7 +48,7 @@ def test_two_samples(real_data, results, entry):
     else:
         samples = [coded(real_data, "gal2.dat").groups("col1")[group] for group in results[entry]["groups"]]
     assert_means(samples, results[entry]["km"])
-    tests = ts.compare(*samples, test="all").tests
+    tests = ts.compare(*samples, test="all", permutations=0).tests
     for name, printed in results[entry]["tests"].items():
         test = tests[name.replace("_permutation", "").replace("_", "-")]
         if (entry, name) == ("gal2_0v1", "peto_prentice"):

@@ -14,7 +14,7 @@ B = ts.Sample([1.5, 2.5, 3.5, 4.5, 5.5, 6.5] * u.mJy)
 
 
 def test_the_worked_logrank_in_any_spelling():
-    test = ts.compare(A, B)
+    test = ts.compare(A, B, permutations=0)
     assert (round(test.pvalue, 6), test.z < 0, test.statistic) == (0.136868, True, pytest.approx(test.z**2))
     fluxes, magnitudes = (ts.compare(a, B.to(u.Jy), test="all").to_table() for a in (A, A.to(u.ABmag)))
     assert len(fluxes) == 6

@@ -12,7 +12,7 @@ LAYERS = [
     ["cli"],
     ["lf"],
     ["distribution", "inference", "regression"],
-    ["survey"],
+    ["survey", "curves"],
     ["sample"],
     ["results"],
     ["io", "plotting"],

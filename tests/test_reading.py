@@ -247,13 +247,12 @@ def test_units_rows_and_units_in_headings(read):
         assert read("name\tS\tT\n(mJy)\nA\t1\t2\nB\t2\t3\n")["S"].unit is None
 
 
-def test_a_column_on_its_own_brings_its_limits_or_is_refused(read):
+def test_a_column_on_its_own_brings_its_limits(read):
     table = read(CLEAN)[:4]
     assert ts.Sample(table["flux"]).n_limits == 2
     table["mag"] = -2.5 * table["flux"]
     for column in (table["flux"][:3], table["flux"] * 2, table["mag"]):
-        with pytest.raises(ts.InputError, match="l_flux"):
-            ts.Sample(column)
+        assert ts.Sample(column).detected.tolist() == ts.Sample(table["flux"]).detected[: len(column)].tolist()
     assert ts.Sample("FLUX", data=read("FLUX,L_FLUX\n1,<\n2,\n")).n_limits == 1
 
 

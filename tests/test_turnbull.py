@@ -4,7 +4,7 @@ import twins
 from numpy.testing import assert_allclose
 
 import truncsurv as ts
-from truncsurv.sample.curves import fit_turnbull
+from truncsurv.curves.estimating import fit_turnbull
 
 
 def test_limits_both_ways_by_hand():

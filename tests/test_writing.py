@@ -67,6 +67,6 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    ts.write(Table({"x": [1]}, meta={"software": "truncsurv 9", "format_version": 2}), tmp_path / "t.ecsv")
+    ts.write(Table({"x": [1]}, meta={"software": "truncsurv 9", "format_version": 3}), tmp_path / "t.ecsv")
     with pytest.raises(ts.InputError, match="Upgrade"):
         ts.read(tmp_path / "t.ecsv")

@@ -10,10 +10,11 @@ from .errors import TruncsurvError as TruncsurvError
 from .errors import TruncsurvWarning as TruncsurvWarning
 from .inference.evolution import fit_evolution as fit_evolution
 from .inference.independence import efron_petrosian_tau as efron_petrosian_tau
-from .io.reader import read as read
-from .io.writer import write as write
 from .regression.tobit import tobit as tobit
 from .results.estimate import Estimate as Estimate
+from .sample.files import read as read
+from .sample.files import write as write
+from .sample.pairing import concatenate as concatenate
 from .sample.sample import Sample as Sample
 from .survey.catalog import Catalog as Catalog
 from .survey.survey import Survey as Survey

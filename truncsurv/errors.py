@@ -3,12 +3,15 @@
 import difflib
 import os
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 ROWS_SHOWN = 5
+_ORIGIN: ContextVar[Any] = ContextVar("origin", default=None)
 
 
 class TruncsurvError(Exception):
@@ -17,6 +20,10 @@ class TruncsurvError(Exception):
 
 class InputError(TruncsurvError, ValueError):
     """The input is malformed, ambiguous or unsuited to the method."""
+
+
+class NoRowsError(InputError):
+    """A file has a heading and nothing under it, which for a survey means that it found nothing."""
 
 
 class IdentifiabilityError(TruncsurvError, ValueError):
@@ -42,6 +49,16 @@ def warn(message: str) -> None:
     warnings.warn(message, TruncsurvWarning, stacklevel=level)
 
 
+@contextmanager
+def numbered_as(origin: Any) -> Iterator[None]:
+    """Within the block, refusals of that many rows give these numbers for them: those of the user's table."""
+    token = _ORIGIN.set(origin)
+    try:
+        yield
+    finally:
+        _ORIGIN.reset(token)
+
+
 def refuse_rows(bad: Any, name: str, problem: str, fix: str, cells: Any = None, origin: Any = None) -> None:
     """Raise an `InputError` that names the rows where ``bad`` holds, if there are any.
 
@@ -50,6 +67,8 @@ def refuse_rows(bad: Any, name: str, problem: str, fix: str, cells: Any = None, 
     if not np.any(bad):
         return
     rows = np.flatnonzero(bad)
+    if origin is None and np.size(_ORIGIN.get()) == np.size(bad):
+        origin = _ORIGIN.get()
     shown = [
         f"{row if origin is None else origin[row]}{'' if cells is None else f': {str(cells[row])[:40]!r}'}"
         for row in rows[:ROWS_SHOWN]

@@ -25,11 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="logrank, gehan, gehan-hypergeometric, peto-peto, peto-prentice, tarone-ware, turnbull, or all (default)",
     )
     parser.add_argument("--strata", metavar="COL", help="compare only within each value of this column")
+    parser.add_argument("--control", metavar="COL", help="compare at fixed values of this continuous column")
     parser.add_argument(
         "--permutations",
         type=lambda text: text if text == "exact" else int(text),
         metavar="N",
-        help="a number, or exact",
+        help="a number, or exact; 0 for the large-sample p-value even in small groups",
     )
     add_sample_arguments(parser)
     add_random_arguments(parser)
@@ -42,7 +43,9 @@ def run(options: argparse.Namespace) -> str:
     paths = [options.file, *options.against]
     samples = [
         read_sample(
-            options, complete_rows(options, read_table(options, path), options.by, options.strata), options.column
+            options,
+            complete_rows(options, read_table(options, path), options.by, options.strata, options.control),
+            options.column,
         )
         for path in paths
     ]
@@ -58,8 +61,9 @@ def run(options: argparse.Namespace) -> str:
             by=options.by,
             test=options.test,
             strata=options.strata,
+            control=options.control,
             permutations=options.permutations,
             **keywords,
         )
     write_outputs(options, result.to_table, lambda ax: result.plot(ax, level=options.level))
-    return str(result).replace('permutations="exact"', "--permutations exact")
+    return str(result)

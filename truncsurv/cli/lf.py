@@ -7,7 +7,7 @@ from typing import Any
 
 import truncsurv as ts
 
-from ..errors import InputError
+from ..errors import InputError, NoRowsError
 from .bins import add_bins_argument, bin_edges, range_of
 from .methods import add_method_argument, method_options
 from .models import add_model_arguments, model_class, model_parameters
@@ -118,19 +118,24 @@ def _partitions(folder: Path) -> Any:
 
 def _catalog(options: argparse.Namespace) -> "ts.Catalog":
     keywords = {name: getattr(options, name) for name in OBSERVED}
-    catalogs = []
+    catalogs, empty = [], list(options.empty)
     for path, survey in [(options.file, options.survey), *options.add]:
-        table = _partitions(path) if path.is_dir() else read_table(options, path)
+        try:
+            table = _partitions(path) if path.is_dir() else read_table(options, path)
+        except NoRowsError:
+            empty.append(survey)
+            continue
         catalog = ts.Survey.read(survey).observe(table, **keywords)
         if options.also is not None:
             depths = {name: keywords[name] for name in ("z", "distance", "parallax", "parallax_unit")}
             blanks = {name: keywords[name] for name in ("missing", "missing_values")}
             catalog &= ts.Survey.read(options.also[1]).observe(table, flux=options.also[0], **depths, **blanks)
         catalogs.append(catalog)
-    for survey in options.empty:
-        if catalogs[0].is_partitioned:
-            raise InputError("--empty cannot be added to a folder of Parquet files.")
-        catalogs.append(ts.Survey.read(survey).observe(table[:0], **keywords))
+    if empty and any(catalog.is_partitioned for catalog in catalogs):
+        raise InputError("An empty field cannot be added to a folder of Parquet files.")
+    if catalogs and options.quantity is not None:
+        keywords["quantity_unit"] = catalogs[0].scale.axis.unit
+    catalogs += [ts.Survey.read(survey).observe({}, **keywords) for survey in empty]
     return sum(catalogs[1:], catalogs[0])
 
 

@@ -13,7 +13,6 @@ from .samples import (
     add_file_arguments,
     add_sample_arguments,
     column_or_value,
-    complete_rows,
     read_sample,
     read_table,
     uses_options,
@@ -85,18 +84,11 @@ def _fit(options: argparse.Namespace, table: Any, keywords: dict[str, Any]) -> A
         return ts.heckman(
             options.y, names, data=table, **(keywords | {"selected": column_or_value(options.selected, table)})
         )
-    table = complete_rows(options, table, *names, *(options.scale or ()))
     y, covariates = read_sample(options, table, options.y), {name: name for name in names}
     if names and uses_options(options, "x_"):
-        x = read_sample(options, table[_without(len(table), y.dropped)], names[0], "x_")
+        x = read_sample(options, table, names[0], "x_")
         covariates = {x.name: x} | {name: name for name in names[1:]}
     return getattr(ts, method)(y, covariates, **keywords)
-
-
-def _without(size: int, dropped: Any) -> Any:
-    import numpy as np
-
-    return np.delete(np.arange(size), dropped)
 
 
 def run(options: argparse.Namespace) -> str:

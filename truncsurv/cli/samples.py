@@ -12,11 +12,11 @@ COLUMN_KEYWORDS = {
     "detected": "yes-or-no column, or COL=CODE: no means fainter than the listed value",
     "upper_limit": "yes-or-no column, or COL=CODE: yes means below the listed value",
     "lower_limit": "yes-or-no column, or COL=CODE: yes means above the listed value",
-    "limit_flag": "column of < and > (by default l_COLUMN, if there is one)",
+    "limit_flag": "column of < and > (by default l_COLUMN, if there is one), or none",
     "limit_value": "column or number that holds the limits",
     "faint_limit": "column or number: objects fainter than this would be absent",
     "bright_limit": "column or number: objects brighter than this would be absent",
-    "error": "column or number: one-sigma errors",
+    "error": "column or number: one-sigma errors; or BELOW,ABOVE",
 }
 
 
@@ -26,6 +26,14 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--format", help="the file's format, if it is not recognised")
     group.add_argument("--missing", choices=("raise", "drop"), default="raise", help="what to do with blank values")
     group.add_argument("--missing-values", type=float, nargs="*", metavar="X", help="numbers that mean no value")
+    group.add_argument(
+        "--where",
+        nargs=3,
+        action="append",
+        default=[],
+        metavar=("COLUMN", "OP", "VALUE"),
+        help="use only the rows that pass; OP is eq, ne, lt, le, gt or ge, or its sign. May be repeated",
+    )
 
 
 def add_sample_arguments(parser: argparse.ArgumentParser, prefix: str = "", title: str = "limits and units") -> None:
@@ -45,6 +53,9 @@ def add_sample_arguments(parser: argparse.ArgumentParser, prefix: str = "", titl
 
 def read_table(options: argparse.Namespace, path: Path | None = None) -> Any:
     """The file, with each column that an option names spelt in the option's letter case, if that leaves no doubt."""
+    from ..sample.data import Data
+    from .where import chosen_rows
+
     table = ts.read(path or options.file, options.format)
     values = [each for value in vars(options).values() for each in (value if isinstance(value, list) else [value])]
     for name in {value for value in values if isinstance(value, str)} - {*table.colnames, options.command}:
@@ -53,7 +64,7 @@ def read_table(options: argparse.Namespace, path: Path | None = None) -> Any:
             for prefix in ("", "l_", "f_"):
                 if prefix + matches[0] in table.colnames and prefix + name not in table.colnames:
                     table.rename_column(prefix + matches[0], prefix + name)
-    return table
+    return chosen_rows(options, Data(table))
 
 
 def _equals(column: Any, code: str) -> Any:
@@ -71,12 +82,12 @@ def column_or_value(text: str | None, table: Any) -> Any:
     """A column's name as it is; ``none`` as None; ``COL=CODE`` as yes or no; else a number or Quantity if it is one."""
     from ..io.units import quantity_from_text
 
-    if text is None or text in table.colnames:
+    if text is None or text in table:
         return text
     if text.lower() == "none":
         return None
     name, _, code = text.rpartition("=")
-    if name in table.colnames:
+    if name in table:
         return _equals(table[name], code)
     return float(text) if text.lower().lstrip("+-") == "inf" else quantity_from_text(text)
 
@@ -86,17 +97,16 @@ def complete_rows(options: argparse.Namespace, table: Any, *names: str | None) -
     import numpy as np
 
     from ..errors import warn
-    from ..sample.columns import Data
 
-    blank = np.zeros(len(table), dtype=bool)
-    for column in (Data(table)[name] for name in names if name is not None and options.missing == "drop"):
+    blank = np.zeros(table.size, dtype=bool)
+    for column in (table[name] for name in names if name is not None and options.missing == "drop"):
         blank |= np.ma.getmaskarray(column)
         if column.dtype.kind in "fi":
             blank |= np.isnan(np.asarray(column)) | np.isin(column, options.missing_values or ())
     if not blank.any():
         return table
     warn(f"{blank.sum()} rows with no value of {' or '.join(filter(None, names))} were left out.")
-    return table[~blank]
+    return table.take(np.flatnonzero(~blank), table.size)
 
 
 def uses_options(options: argparse.Namespace, prefix: str = "") -> bool:
@@ -105,9 +115,15 @@ def uses_options(options: argparse.Namespace, prefix: str = "") -> bool:
     return any(getattr(options, prefix + name, None) for name in names)
 
 
+def _keyword(name: str, text: str, table: Any) -> Any:
+    if name == "error" and "," in text and text not in table:
+        return tuple(column_or_value(each, table) for each in text.split(",", 1))
+    return "" if name == "limit_flag" and text.lower() in ("", "none") else column_or_value(text, table)
+
+
 def read_sample(options: argparse.Namespace, table: Any, column: str, prefix: str = "") -> "ts.Sample":
     given = {name.removeprefix(prefix): value for name, value in vars(options).items() if name.startswith(prefix)}
-    keywords = {name: column_or_value(given[name], table) for name in COLUMN_KEYWORDS if given[name] is not None}
+    keywords = {name: _keyword(name, given[name], table) for name in COLUMN_KEYWORDS if given[name] is not None}
     keywords |= {name: given.get(name) for name in ("unit", "weights", "counts")}
     keywords |= {"data": table, "missing": options.missing, "missing_values": options.missing_values}
     if given["truncation"] is not None:

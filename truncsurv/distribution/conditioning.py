@@ -9,9 +9,9 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.curve import Conditioned, Curve
 from .._kernels.ties import slack
+from ..curves.estimating import fit_curve
 from ..errors import IdentifiabilityError, InputError
 from ..sample.columns import range_on_axis
-from ..sample.curves import fit_curve
 from ..sample.rows import DETECTED, Rows
 from ..sample.sample import Sample, as_sample
 from .distribution import Distribution

@@ -10,12 +10,12 @@ from astropy.table import QTable
 
 from .._kernels import Array
 from .._kernels.curve import Curve
+from ..curves.drawing import draw_curve
+from ..curves.estimating import quantile_of
 from ..errors import InputError
 from ..results.estimate import Estimate
 from ..results.result import ONE_SIGMA, Interval, Result, sigmas
 from ..sample.columns import on_axis
-from ..sample.curves import quantile_of
-from ..sample.drawing import draw_curve
 from ..sample.sample import Sample
 from .histogram import Histogram
 

@@ -12,16 +12,17 @@ from scipy.special import chdtrc
 
 from .._kernels import Array
 from .._kernels.rank_tests import RISK_WEIGHTS, Stratum, chi_square
+from ..curves.drawing import draw_curve
+from ..curves.estimating import fit_curve, fit_turnbull
 from ..errors import IdentifiabilityError, InputError, require_choice
 from ..plotting import axes
 from ..results.hypothesis_test import HypothesisTest
 from ..results.result import ONE_SIGMA, ReadOnly
 from ..sample.columns import categories
-from ..sample.curves import fit_curve, fit_turnbull
-from ..sample.drawing import draw_curve
-from ..sample.pairing import on_one_axis, pooled
-from ..sample.sample import MAX_GROUPS, Sample, as_sample
-from .permutation import permutation_pvalues
+from ..sample.data import Data
+from ..sample.pairing import pooled
+from ..sample.sample import MAX_GROUPS, Sample, as_sample, exact_column, on_one_axis
+from .permutation import affordable_permutations, permutation_pvalues
 
 TESTS = {
     "logrank": "Logrank test",
@@ -32,7 +33,8 @@ TESTS = {
     "tarone-ware": "Tarone-Ware test",
     "turnbull": "Wilcoxon test on the pooled Turnbull curve",
 }
-FEW_DETECTIONS = 10
+FEW_DETECTIONS, SMALL_GROUP = 10, 20
+"""Below either, the logrank test at 5% can reject a true null 6.5% of the time or more."""
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -135,7 +137,60 @@ def _turnbull_sums(sample: Sample, labels: Array, groups: int) -> tuple[Array, A
     return np.array(sums), (centred * curve.weights**2) @ centred.T + leverage * np.outer(sums, sums)
 
 
-def _grouped(samples: tuple[Any, ...], by: Any, strata: Any) -> tuple[Sample, Array, list[str], Array | None]:
+def _for_each_part(argument: Any, keyword: str, parts: list[Sample]) -> list[Any]:
+    """A column of each sample's data, or its share of an array that has an entry for each row of them all."""
+    if isinstance(argument, str) or len(parts) == 1:
+        return [argument] * len(parts)
+    for sizes in ([len(part) for part in parts], [len(part) + part.dropped.size for part in parts]):
+        if np.shape(argument) == (sum(sizes),):
+            whole, stops = Data({keyword: argument}), np.cumsum(sizes)
+            return [whole.take(np.arange(stop - size, stop))[keyword] for size, stop in zip(sizes, stops, strict=True)]
+    raise InputError(f"{keyword!r} has shape {np.shape(argument)}, but there are {sum(map(len, parts))} rows.")
+
+
+def _strata(strata: Any, parts: list[Sample]) -> Array:
+    labels = []
+    for part, argument in zip(parts, _for_each_part(strata, "strata", parts), strict=True):
+        levels, index = categories(*part.data.resolve(argument, "strata"), len(part), part.data.origin)
+        labels.append(np.array(levels)[index])
+    return np.unique(np.concatenate(labels), return_inverse=True)[1]
+
+
+def _strata_of_control(control: Any, parts: list[Sample]) -> Array:
+    """Narrow ranges of a continuous column. With root n of them, what they leave uncontrolled shrinks as 1 / n."""
+    arguments = _for_each_part(control, "control", parts)
+    read = [exact_column(each, "control", part.data, len(part)) for part, each in zip(parts, arguments, strict=True)]
+    axis = next((axis for _, axis in read if axis.unit is not None), read[0][1])
+    values = np.concatenate([axis.take(numbers, own.unit, own.name) for numbers, own in read])
+    count = int(np.ceil(np.sqrt(values.size)))
+    ranks = np.searchsorted(np.sort(values), values)
+    return np.unique(ranks * count // values.size, return_inverse=True)[1]
+
+
+def _shared_strata(stratum: Array, labels: Array, names: list[str]) -> list[Array]:
+    """The rows of each stratum that holds more than one group."""
+    members = np.split(np.argsort(stratum, kind="stable"), np.cumsum(np.bincount(stratum))[:-1])
+    members = [rows for rows in members if rows.size and np.ptp(labels[rows])]
+    fix = "To hold a continuous column fixed, pass it as control=; otherwise use wider strata"
+    if not members:
+        raise IdentifiabilityError(f"No stratum holds more than one group, so there is nothing to compare. {fix}.")
+    alone = np.setdiff1d(np.arange(len(names)), labels[np.concatenate(members)])
+    if alone.size:
+        raise IdentifiabilityError(
+            f"{names[alone[0]]} shares no stratum with another group, so it cannot be tested. {fix}, or leave it out."
+        )
+    return members
+
+
+def _is_small(sample: Sample, labels: Array, members: list[Any]) -> bool:
+    """Whether chi-square would misjudge the statistic."""
+    sizes = sum(np.bincount(labels[rows], minlength=labels.max() + 1) for rows in members)
+    return bool(np.min(sizes) < SMALL_GROUP or len(sample) - sample.n_limits < FEW_DETECTIONS)
+
+
+def _grouped(
+    samples: tuple[Any, ...], by: Any, strata: Any, control: Any
+) -> tuple[Sample, Array, list[str], Array | None]:
     """The pooled sample, each row's group, the groups' names, and each row's stratum."""
     given = None
     if len(samples) == 1 and isinstance(samples[0], Mapping):
@@ -148,7 +203,7 @@ def _grouped(samples: tuple[Any, ...], by: Any, strata: Any) -> tuple[Sample, Ar
         levels, labels = categories(column, name, len(parts[0]), parts[0].data.origin)
         sample, names = parts[0], [f"{name} = {level}" for level in levels]
     else:
-        parts = on_one_axis(list(samples))
+        parts = [as_sample(each, "values") for each in on_one_axis(samples)]
         sample, labels = pooled(parts), np.repeat(np.arange(len(parts), dtype=np.int16), [len(part) for part in parts])
         names = [part.name for part in parts]
         sample = sample if len(set(names)) == 1 else sample.renamed("value")
@@ -158,16 +213,12 @@ def _grouped(samples: tuple[Any, ...], by: Any, strata: Any) -> tuple[Sample, Ar
     if not 2 <= len(names) <= MAX_GROUPS:
         raise InputError(f"There must be from 2 to {MAX_GROUPS} groups to compare, not {len(names)}.")
     stratum = None
-    if isinstance(strata, str):
-        found = [categories(part.data[strata], strata, len(part)) for part in parts]
-        strata = np.concatenate(
-            [
-                np.array(levels, dtype=str if len(parts) > 1 and isinstance(levels[0], str) else None)[index]
-                for levels, index in found
-            ]
-        )
+    if strata is not None and control is not None:
+        raise InputError("Give strata= or control=, not both.")
     if strata is not None:
-        stratum = categories(strata, "strata", len(sample))[1]
+        stratum = _strata(strata, parts)
+    if control is not None:
+        stratum = _strata_of_control(control, parts)
     if sample.rows.counts is not None:
         index = sample.rows.expansion()
         sample, labels, stratum = sample.expanded(), labels[index], None if stratum is None else stratum[index]
@@ -196,6 +247,7 @@ def compare(
     by: Any = None,
     test: str | None = None,
     strata: Any = None,
+    control: Any = None,
     permutations: Any = None,
     rng: Any = 0,
     executor: Executor | None = None,
@@ -223,9 +275,12 @@ def compare(
         ``"gehan"`` and ``"peto-peto"`` assume that the groups' limits are equally deep.
     strata : str or array, optional
         Objects are compared only within each stratum. An array has an entry for each row of all the samples.
+    control : str or array, optional
+        A continuous column, such as stellar mass, to hold fixed. The n objects are cut into root n strata of it.
     permutations : int or "exact", optional
-        Get the p-value by permuting the labels, for small samples. It is exact if there are no more arrangements
-        than this.
+        Get the p-value by permuting the labels. It is exact if there are no more arrangements than this. By default
+        they are permuted if a group has under 20 objects, or there are under 10 detections. 0 asks for the
+        large-sample p-value at any size, which is what ASURV prints.
     rng, executor, progress
         The seed, executor and progress bar of the permutations.
 
@@ -237,19 +292,16 @@ def compare(
     --------
     >>> a = ts.Sample([1, 2, 3, 4, 5, 6], upper_limit=[1, 1, 1, 1, 0, 0])
     >>> round(ts.compare(a, [1.5, 2.5, 3.5, 4.5, 5.5, 6.5]).pvalue, 6)
-    0.136868
+    0.155844
     """
-    sample, labels, names, stratum = _grouped(samples, by, strata)
+    sample, labels, names, stratum = _grouped(samples, by, strata, control)
     tests, pvalues, notes = _choose_tests(sample, test), None, []
     members: list[Any] = [slice(None)]
     if stratum is not None:
-        members = np.split(np.argsort(stratum, kind="stable"), np.cumsum(np.bincount(stratum))[:-1])
-        members = [rows for rows in members if np.ptp(labels[rows])]
+        members = _shared_strata(stratum, labels, names)
         notes.append(f"compared within the {len(members)} strata that hold more than one group")
-    if not members:
-        raise IdentifiabilityError("No stratum holds more than one group, so there is nothing to compare.")
     if tests == ["turnbull"]:
-        if permutations is not None:
+        if permutations:
             raise InputError("The turnbull test has no permutation form. Leave permutations= out.")
         parts = [_turnbull_sums(sample[rows], labels[rows], len(names)) for rows in members]
         results, direction = [_added(parts)], 1
@@ -263,11 +315,11 @@ def compare(
         ordered = [labels[part][each.order] for part, each in zip(members, each_stratum, strict=True)]
         statistic = _RankTests(each_stratum, tests, len(names))
         results = statistic.sums(ordered)
-        if permutations is not None:
+        if permutations is None and _is_small(sample, labels, members):
+            permutations = affordable_permutations(ordered)
+        if permutations not in (None, 0):
             pvalues, how = permutation_pvalues(statistic, ordered, permutations, rng, executor, progress)
             notes.append(how)
-        elif (detections := len(sample) - sample.n_limits) < FEW_DETECTIONS:
-            notes.append(f'with only {detections} detections the p-value is rough; permutations="exact" avoids that')
     outcomes, df = {}, 0
     for index, (name, (sums, covariance)) in enumerate(zip(tests, results, strict=True)):
         chi2, df = float(chi_square(sums, covariance)[0]), int(chi_square(sums, covariance)[1])

@@ -9,11 +9,12 @@ import numpy as np
 from astropy.table import QTable
 
 from .._kernels import Array
+from ..curves.drawing import draw_scatter
 from ..errors import IdentifiabilityError
 from ..results.hypothesis_test import HypothesisTest
 from ..results.replicates import Resampled
 from ..results.result import ONE_SIGMA, Interval, central, sigmas
-from ..sample.drawing import draw_scatter
+from ..sample.rows import require_errors
 from ..sample.sample import Sample
 
 
@@ -25,6 +26,8 @@ class Bootstrap:
     samples: Sequence[Sample]
 
     def __post_init__(self) -> None:
+        for sample in self.samples:
+            require_errors(sample.rows)
         # One order for any order of the table gives the same draws. The table itself need not go to the workers.
         order = np.lexsort([key for sample in self.samples for key in (sample.detected, _bright(sample))])
         object.__setattr__(
@@ -36,7 +39,8 @@ class Bootstrap:
         for sample in self.samples:
             rows = sample.rows.take(index)
             if rows.error is not None:
-                noise = np.where(rows.side == 0, rows.error, 0.0) * rng.standard_normal(index.size)
+                deviate = rng.standard_normal(index.size)
+                noise = np.where(rows.side == 0, np.where(deviate < 0, *rows.errors), 0.0) * deviate
                 rows = replace(rows, value=rows.value + noise)
             drawn.append(Sample.from_rows(sample.axis, rows))
         try:

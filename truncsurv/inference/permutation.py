@@ -18,6 +18,9 @@ Statistic = Callable[[list[Array]], Array]
 
 MAX_EXACT = 1_000_000
 BATCH_CELLS = 200_000
+DEFAULT_CELLS = 20_000_000
+"""Rows times arrangements that take about a second."""
+MOST_LISTED, MOST_DRAWN, FEWEST_DRAWN = 100_000, 9999, 199
 
 
 def _count(labels: list[Array]) -> float:
@@ -25,6 +28,14 @@ def _count(labels: list[Array]) -> float:
         math.lgamma(each.size + 1) - sum(math.lgamma(size + 1) for size in np.bincount(each)) for each in labels
     )
     return round(math.exp(logarithm)) if logarithm < 30 else math.inf
+
+
+def affordable_permutations(labels: list[Array]) -> Any:
+    """Every arrangement if that is quick, and otherwise as many random ones as are."""
+    affordable = DEFAULT_CELLS // sum(each.size for each in labels)
+    if _count(labels) <= min(affordable, MOST_LISTED):
+        return "exact"
+    return min(max(affordable, FEWEST_DRAWN), MOST_DRAWN)
 
 
 def _arrangements(labels: Array) -> Array:
@@ -75,6 +86,8 @@ def permutation_pvalues(
         return np.asarray(reached) / total, f"exact p-value, from all {int(total):,} arrangements"
     replicates = Replicates.plan(-(-permutations // batch), rng, progress, fewest=1)
     draws = np.hstack(replicates.run(_Shuffles(statistic, labels, batch), "Permutations", executor))[:, :permutations]
-    return (1 + (draws >= threshold).sum(axis=1)) / (
-        1 + permutations
-    ), f"p-value from {permutations:,} random permutations"
+    reached = (draws >= threshold).sum(axis=1)
+    how = f"p-value from {permutations:,} random permutations"
+    if not reached.all():
+        how += "; none was as extreme, so the true one may be far smaller"
+    return (1 + reached) / (1 + permutations), how

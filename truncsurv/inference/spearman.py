@@ -9,9 +9,9 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.product_limit import risk_table
 from .._kernels.ties import count_up_to
+from ..curves.estimating import fit_turnbull
 from ..results.hypothesis_test import two_sided
 from ..results.replicates import Resampled
-from ..sample.curves import fit_turnbull
 from ..sample.pairing import paired
 from ..sample.sample import Sample
 from .correlation import Correlation, require_ranked

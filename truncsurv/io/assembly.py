@@ -7,14 +7,15 @@ import numpy as np
 from astropy.table import Column, MaskedColumn, Table
 
 from .._kernels import Array
-from ..errors import InputError, warn
-from .cells import BLANKS, LIMIT_MARK, SIGNS, Cells, flag_candidates, parse_cells
+from ..errors import InputError, NoRowsError, warn
+from .cells import AS_TYPED, Cells, parse_cells
 from .decimal_marks import with_decimal_points
 from .layout import Layout
 from .units import parse_unit
 
 SUMMARY_ROW = re.compile(r"((grand |sub)?totals?|sum|mean|average|median)\s*:?", re.IGNORECASE)
 CELLS_TRIED = 50
+MOST_LABELS = 200
 
 
 def _column(values: Array, missing: Array, **attributes: Any) -> Column:
@@ -45,6 +46,16 @@ def _integers(cells: Array, parsed: Cells) -> Array | None:
         return None
 
 
+def _merges_labels(cells: Array, parsed: Cells) -> bool:
+    """Whether a column could label groups, and as numbers would not keep them as typed: 1.1 and 1.10, or 1 and 1h."""
+    if np.unique(cells[: 10 * MOST_LABELS]).size > MOST_LABELS:
+        return False
+    labels, first = np.unique(cells, return_index=True)
+    values = parsed.values[first][~np.isnan(parsed.values[first])]
+    is_marked = parsed.signs is not None or parsed.notes is not None
+    return labels.size <= MOST_LABELS and (is_marked or np.unique(values).size < values.size)
+
+
 def _split(column: Column, taken: list[str], only_if_marked: bool) -> list[Column]:
     """A column of text as a numeric column and its companions, or as it is."""
     name, cells = column.name, np.asarray(np.ma.filled(column, ""))
@@ -63,6 +74,8 @@ def _split(column: Column, taken: list[str], only_if_marked: bool) -> list[Colum
     integers = None if companions else _integers(cells, parsed)
     attributes = {"name": name, "unit": column.unit, "description": column.description}
     columns = [_column(parsed.values if integers is None else integers, np.isnan(parsed.values), **attributes)]
+    if _merges_labels(cells, parsed):
+        columns[0].meta[AS_TYPED] = cells
     for label, part in companions.items():
         if part.dtype.kind == "f":
             columns.append(
@@ -73,40 +86,13 @@ def _split(column: Column, taken: list[str], only_if_marked: bool) -> list[Colum
     return columns
 
 
-def _has_limits(flags: Any, name: str) -> bool:
-    cells = np.ma.compressed(flags)
-    if cells.dtype.kind != "U":
-        return name.startswith("l_") and bool(np.nan_to_num(cells).any())
-    found = set(np.strings.strip(np.unique(cells[cells != ""])).tolist()) - set(BLANKS)
-    return any(SIGNS.get(flag, 1) for flag in found) and (name.startswith("l_") or found <= set(SIGNS))
-
-
-def _mark_neighbours_of_signs(table: Table) -> None:
-    """A column of ``<`` under any other name flags a neighbour, which must then not pass for all detections."""
-    names = table.colnames
-    for index, flag in enumerate(names):
-        column = table[flag]
-        if (
-            not isinstance(column, Column)
-            or column.dtype.kind != "U"
-            or column.ndim > 1
-            or flag[:2].lower() in ("l_", "f_")
-        ):
-            continue
-        if set(np.ma.compressed(column[:CELLS_TRIED]).tolist()) <= {*SIGNS, " "} and _has_limits(column, flag):
-            numeric = [name for name in names if isinstance(table[name], Column) and table[name].dtype.kind in "fi"]
-            named = [name for name in numeric if len(name) > 1 and name.lower() in flag.lower()]
-            for name in named or set(numeric) & set(names[max(index - 1, 0) : index + 2]):
-                table[name].meta.setdefault(LIMIT_MARK, flag)
-
-
 def finished(table: Table, *, is_typed: bool) -> Table:
-    """The same table whatever its format: units read, limits split out of cells, and their columns marked.
+    """The same table whatever its format: units read, and limits and errors split out of cells.
 
     In a format with types, text that holds no limits or errors was meant as text, and stays so.
     """
     if not len(table):
-        raise InputError("it has a heading but no rows.")
+        raise NoRowsError("it has a heading but no rows.")
     table.convert_bytestring_to_unicode()
     columns = []
     for column in table.itercols():
@@ -122,18 +108,14 @@ def finished(table: Table, *, is_typed: bool) -> Table:
             column = _column(
                 text, np.ma.getmaskarray(column), name=column.name, unit=column.unit, description=column.description
             )
+        if not column.dtype.isnative:  # FITS is big-endian, which is slow, and which pandas refuses
+            column = column.astype(column.dtype.newbyteorder("="))
         if column.unit is not None:
             column.unit = parse_unit(column.unit)
         columns += (
             _split(column, table.colnames, is_typed) if column.dtype.kind == "U" and column.ndim == 1 else [column]
         )
-    result = Table(columns, meta=table.meta, copy=False)
-    for name in result.colnames:
-        for flag in flag_candidates(name, result.colnames):
-            if isinstance(result[name], Column) and _has_limits(result[flag], flag):
-                result[name].meta[LIMIT_MARK] = flag
-    _mark_neighbours_of_signs(result)
-    return result
+    return Table(columns, meta=table.meta, copy=False)
 
 
 def _stray_rows(layout: Layout, columns: list[Any]) -> list[int]:
@@ -174,7 +156,7 @@ def assemble(layout: Layout, columns: list[Any], *, decimal_mark: str | None = N
     ``decimal_mark`` is "." where the format always uses points, and "," where commas are the likelier.
     """
     if not columns:
-        raise InputError("it has a heading but no rows.")
+        raise NoRowsError("it has a heading but no rows.")
     if stray := _stray_rows(layout, columns):
         columns = [column[np.delete(np.arange(len(column)), stray)] for column in columns]
     named = dict(zip(layout.names, columns, strict=True))

@@ -11,6 +11,11 @@ from .markup import simplified
 LIMIT_MARK = "limit_flag"
 """The key in a column's ``meta`` that names the column which flags its limits."""
 
+AS_TYPED = "as_typed"
+"""The key in a column's ``meta`` under which the reader hands on the text of labels that it has read as numbers."""
+NO_INFORMATION = "?"
+"""The flag of a row that says nothing, such as one limit over another."""
+
 BLANKS: tuple[str, ...] = (
     "",
     "...",
@@ -69,7 +74,8 @@ class Cells(NamedTuple):
 
 def flag_candidates(name: str, names: list[str]) -> list[str]:
     """The columns that may flag a column's limits: ``l_NAME`` and ``f_NAME``, also with their case changed."""
-    wanted = f"l_{name}".lower(), f"f_{name}".lower()
+    # astropy puts an underscore before a name that starts with a digit, but not before its flag's.
+    wanted = {f"{prefix}{stem}".lower() for prefix in ("l_", "f_") for stem in (name, name.removeprefix("_"))}
     return [flag for flag in names if flag.lower() in wanted and (flag[2:] == name or flag[2:] not in names)]
 
 

@@ -6,7 +6,7 @@ import re
 from astropy.io import ascii
 from astropy.table import Table
 
-from ..errors import InputError
+from ..errors import InputError, NoRowsError
 
 BYTE_BY_BYTE = re.compile(r"Byte-by-byte Description of file:? *(.*)", re.IGNORECASE)
 
@@ -30,7 +30,7 @@ def read_cds(text: str, readme: str | None, name: str) -> Table:
     rules = [index for index, line in enumerate(lines) if line.startswith(("------", "======"))]
     data = [line for line in lines[rules[-1] + 1 if rules else 0 :] if line.strip()]
     if not data:
-        raise InputError("it has a heading but no rows.")
+        raise NoRowsError("it has a heading but no rows.")
     _require_whole(text, data)
     listed = re.search(rf"^\s*{re.escape(name)}\s+\d+\s+(\d+)\s", readme or "", re.MULTILINE)
     if listed and len(data) < int(listed[1]):

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..errors import InputError
+from ..errors import InputError, NoRowsError
 from .cells import BLANKS, SIGNS, is_number
 from .headings import heading_unit, is_bracketed, is_measure, is_units_row, unit_in_name
 
@@ -126,7 +126,9 @@ def _shape(rows: list[Row]) -> list[bool]:
     numeric = [cells for cells in live if any(map(is_number, cells))]
     numeric = [cells for cells in numeric if not is_prose(cells)] or numeric
     if not numeric:
-        raise InputError("it has no rows of numbers. It is empty, holds only a heading, or is not a table.")
+        is_heading = len(live) == 1 and re.search(r"\w[\s,;|]+\w", " ".join(live[0])) and not is_prose(live[0])
+        kind = NoRowsError if is_heading else InputError
+        raise kind("it has no rows of numbers. It is empty, holds only a heading, or is not a table.")
     widths = Counter(map(len, numeric))
     width = max(widths, key=lambda each: (widths[each], each))
     if width > MAX_COLUMNS:

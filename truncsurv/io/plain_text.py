@@ -12,7 +12,7 @@ from astropy.io import ascii
 from astropy.table import Table
 
 from ..errors import InputError, warn
-from .assembly import assemble, text_columns
+from .assembly import MOST_LABELS, assemble, text_columns
 from .cells import PLUS_MINUS, SIGNS, is_number
 from .layout import Layout, Row, find_layout, is_prose
 
@@ -121,14 +121,29 @@ def _aligned(lines: list[str], stretch: str = "x+") -> Callable[[str], list[str]
     return split
 
 
+def _as_text(body: str, delimiter: str | None, wanted: list[int] | None = None) -> list[Any]:
+    cells = np.loadtxt(io.StringIO(body), object, None, delimiter, usecols=wanted, ndmin=2, quotechar='"')
+    return [np.strings.strip(column.astype(str)) for column in cells.T]
+
+
+def _may_be_labels(column: Any) -> bool:
+    """A few distinct decimals, among which 1.1 and 1.10 would be different groups."""
+    if column.dtype.kind != "f" or np.unique(column[:HEAD_LINES]).size > HEAD_LINES // 10:
+        return False
+    return np.unique(column).size <= MOST_LABELS
+
+
 def _split_in_c(body: str, delimiter: str | None, width: int) -> list[Any]:
     if not body.isascii():  # which is all that astropy's C reader takes
-        cells = np.loadtxt(io.StringIO(body), dtype=object, delimiter=delimiter, quotechar='"', comments=None, ndmin=2)
-        return [np.strings.strip(column.astype(str)) for column in cells.T]
+        return _as_text(body, delimiter)
     heading = (delimiter or " ").join(f"c{index}" for index in range(width))
     format = "fast_tab" if delimiter == "\t" else "fast_basic"
     table = ascii.read(f"{heading}\n{body}", format=format, guess=False, delimiter=delimiter or " ", comment=None)
-    return [np.ma.array(np.asarray(column), mask=getattr(column, "mask", False)) for column in table.itercols()]
+    columns = [np.ma.array(np.asarray(column), mask=getattr(column, "mask", False)) for column in table.itercols()]
+    labels = [index for index, column in enumerate(columns) if _may_be_labels(column.data)]
+    for index, text in zip(labels, _as_text(body, delimiter, labels) if labels else (), strict=True):
+        columns[index] = text
+    return columns
 
 
 def _fast_columns(body: str, delimiter: str | None, layout: Layout) -> list[Any] | None:
@@ -257,4 +272,4 @@ def read_plain_text(text: str, delimiter: str | None = None) -> Table:
             return assemble(
                 layout, columns, decimal_mark="." if _is_vizier(head) else "," if separator == ";" else None
             )
-    raise InputError(str(errors[0]))
+    raise errors[0] if isinstance(errors[0], InputError) else InputError(str(errors[0]))

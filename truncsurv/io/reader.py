@@ -10,11 +10,11 @@ from astropy.utils.data import get_readable_fileobj
 from astropy.utils.exceptions import AstropyWarning
 from bs4 import UnicodeDammit
 
-from ..errors import InputError, TruncsurvError, TruncsurvWarning
+from ..errors import InputError, NoRowsError, TruncsurvError, TruncsurvWarning
 from . import binary, fixed_width, latex
 from .assembly import finished
 from .plain_text import read_plain_text
-from .writer import FORMAT_VERSION
+from .writer import NEWEST_FORMAT_VERSION
 
 MAX_TEXT_BYTES = 2_000_000_000
 SIGNATURES = {b"SIMPLE  =": "fits", b"PAR1": "parquet", b"\x89HDF": "hdf5", b"PK\x03\x04": "xlsx"}
@@ -77,32 +77,7 @@ def _read(file: IO[bytes], path: Path, format: str | None) -> Table:
 
 
 def read(path: Any, format: str | None = None) -> Table:
-    """Read a catalogue as a journal, VizieR or a person wrote it.
-
-    The format is recognised from the contents: ECSV, FITS, VOTable, IPAC, AAS machine-readable, CDS with its
-    ``ReadMe`` beside it, VizieR exports, CSV, TSV, plain columns, LaTeX and AASTeX, any of them gzipped; and, with
-    the ``formats`` extra, Parquet, HDF5 and xlsx.
-
-    Limits, errors and note marks inside cells (``<0.3``, ``1.2 ± 0.3``, ``40.7b``) become a numeric column with
-    ``l_NAME``, ``e_NAME`` and ``n_NAME`` beside it. Blanks are masked. A column with any other text in it stays
-    text, and `Sample` names those cells if it is used. Units come only from the file.
-
-    Parameters
-    ----------
-    path : path-like
-    format : str, optional
-        One of ``"csv"``, ``"tsv"``, ``"columns"``, ``"ecsv"``, ``"ipac"``, ``"cds"``, ``"mrt"``, ``"latex"``,
-        ``"fits"``, ``"votable"``, ``"parquet"``, ``"hdf5"``, ``"xlsx"``, or another that astropy knows.
-
-    Returns
-    -------
-    astropy.table.Table
-
-    Examples
-    --------
-    >>> ts.read("data/disks.csv").colnames
-    ['name', 'region', 'Mstar', 'e_Mstar', 'Mdust', 'l_Mdust', 'e_Mdust', 'distance']
-    """
+    """The table in a file, with its cells split into numbers and flags. `truncsurv.read` then gives it its limits."""
     path = Path(path).expanduser()
     try:
         with warnings.catch_warnings(), path.open("rb") as raw, get_readable_fileobj(raw, encoding="binary") as file:
@@ -120,8 +95,9 @@ def read(path: Any, format: str | None = None) -> Table:
         reason = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
         if not isinstance(error, (TruncsurvError, FileNotFoundError, IsADirectoryError, PermissionError)):
             reason = f"it is damaged, cut off, or not in the format that it seems to be ({reason[:200]})."
-        raise InputError(f"Cannot read {path}: {reason}") from error
+        kind = NoRowsError if isinstance(error, NoRowsError) else InputError
+        raise kind(f"Cannot read {path}: {reason}") from error
     version = table.meta.get("format_version") if str(table.meta.get("software")).startswith("truncsurv") else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    if isinstance(version, int) and version > NEWEST_FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}, from {table.meta['software']}. Upgrade to read it.")
     return table

@@ -15,6 +15,8 @@ from .files import TABLE_SUFFIXES, staged
 from .markup import to_latex
 
 FORMAT_VERSION = 1
+NEWEST_FORMAT_VERSION = 2
+"""Only for tables that version 1 would misread: those with a Sample's intervals, windows, weights or counts."""
 FITS_SETTINGS = "TSMETA"
 """The FITS keyword that holds ``meta`` as JSON, since a header keeps neither case nor nesting."""
 FITS_LABELS = "TSUNITS"
@@ -98,28 +100,7 @@ def table_format(path: Path, format: str | None = None) -> str | None:
 
 
 def write(table: Table, path: Any, format: str | None = None, *, overwrite: bool = False) -> None:
-    """Write a table as ECSV, FITS, CSV or LaTeX, whole or not at all.
-
-    ECSV and FITS keep units and ``meta``, and `read` gets them back. In LaTeX each ``l_NAME`` flag joins its
-    number, as in ``$<0.3$``. In CSV, text that a spreadsheet would evaluate gets a leading apostrophe.
-
-    Parameters
-    ----------
-    table : Table
-    path : path-like
-    format : {"ecsv", "fits", "csv", "latex"}, optional
-        By default from the extension: ``.ecsv``, ``.fits``, ``.csv`` or ``.tex``.
-    overwrite : bool
-        Whether to replace an existing file.
-
-    Examples
-    --------
-    >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     ts.write(Table({"flux": [1.5, 2.5] * u.mJy}), f"{folder}/fluxes.fits")
-    ...     ts.read(f"{folder}/fluxes.fits")["flux"].unit
-    Unit("mJy")
-    """
+    """Write plain columns, whole or not at all."""
     path = Path(path)
     name = table_format(path, format)
     if name is None:

@@ -16,22 +16,21 @@ def draw_data(
     low: Array,
     high: Array,
     x_side: Any = 0,
-    error: Array | None = None,
-    x_error: Array | None = None,
+    errors: tuple[Any, Any] = (None, None),
+    x_errors: tuple[Any, Any] = (None, None),
 ) -> None:
     """Rows that lie between ``low`` and ``high``: dots if those are equal, arrows if one is open, else bars."""
     side = np.isinf(high).astype(int) - np.isinf(low)
     y = np.where(side < 0, high, low) / 2 + np.where(side > 0, low, high) / 2
     draw_points(ax, x, y, x_side, side, color=DATA_COLOUR)
-    vertical = np.where(side != 0, 0, np.where(low < high, (high - low) / 2, 0 if error is None else error))
-    horizontal = np.zeros(x.size) if x_error is None else np.where(x_side != 0, 0, x_error)
-    for draw, along, middle, reach in ((ax.vlines, x, y, vertical), (ax.hlines, y, x, horizontal)):
-        bars = np.flatnonzero(reach > 0)
+    y_reach = [np.where(low < high, (high - low) / 2, 0 if error is None else error) for error in errors]
+    vertical = np.where(side != 0, 0, y_reach)
+    horizontal = np.where(x_side != 0, 0, [np.zeros(x.size) if error is None else error for error in x_errors])
+    for draw, along, middle, (down, up) in ((ax.vlines, x, y, vertical), (ax.hlines, y, x, horizontal)):
+        bars = np.flatnonzero(down + up > 0)
         if bars.size:
             bars = bars[thinned(bars.size, MAX_VECTOR_POINTS)]
-            draw(
-                along[bars], (middle - reach)[bars], (middle + reach)[bars], color=DATA_COLOUR, linewidth=0.6, alpha=0.5
-            )
+            draw(along[bars], (middle - down)[bars], (middle + up)[bars], color=DATA_COLOUR, linewidth=0.6, alpha=0.5)
 
 
 def draw_line(ax: Any, x: Array, y: Array, band: tuple[Array, Array], scatter: Array | None, **style: Any) -> None:

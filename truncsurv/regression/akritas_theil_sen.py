@@ -8,10 +8,10 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.concordance import Order, pair_total, row_sums, u_statistic_variance
 from .._kernels.roots import FallingSteps
+from ..curves.estimating import fit_curve, quantile_of
 from ..errors import IdentifiabilityError
 from ..results.result import ONE_SIGMA, sigmas
 from ..sample.axis import Axis
-from ..sample.curves import fit_curve, quantile_of
 from ..sample.pairing import paired
 from ..sample.rows import Rows
 from ..sample.sample import Sample

@@ -10,8 +10,8 @@ from .._kernels.curve import sums_inward
 from .._kernels.product_limit import ProductLimit
 from .._kernels.ties import count_up_to
 from ..errors import ConvergenceError, InputError
-from ..sample.sample import Sample, as_sample
-from .design import Design
+from ..sample.sample import Sample
+from .design import Design, with_covariates
 from .regression import Regression, Standard, least_squares, require_detections
 from .tobit import require_bounded
 
@@ -107,7 +107,7 @@ def buckley_james(sample: Sample, covariates: Any) -> BuckleyJamesFit:
     >>> round(ts.buckley_james(y, {"x": np.arange(1, 11)}).params["x"], 1)
     1.1
     """
-    sample = as_sample(sample, "values")
+    sample = with_covariates(sample, covariates)
     if sample.rows.is_truncated or sample.rows.weights is not None or not sample.rows.product_limit_direction:
         raise InputError(f"buckley_james treats limits on one side only, but {sample.summary}. Use tobit.")
     design = Design(covariates, sample.data, len(sample))

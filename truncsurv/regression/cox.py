@@ -16,8 +16,8 @@ from ..results.hypothesis_test import HypothesisTest
 from ..results.result import ONE_SIGMA
 from ..sample.axis import unit_ratio
 from ..sample.handover import to_lifelines
-from ..sample.sample import Sample, as_sample
-from .design import Design
+from ..sample.sample import Sample
+from .design import Design, with_covariates
 from .diagnostics import chi_square_test
 from .regression import Regression, Standard, require_detections
 
@@ -124,7 +124,7 @@ def cox(sample: Sample, covariates: Any) -> CoxFit:
     >>> ts.cox(flux, {"x": [1, 2, 3, 4, 5, 6]}).params["x"] > 0
     True
     """
-    sample = as_sample(sample, "values")
+    sample = with_covariates(sample, covariates)
     design = Design(covariates, sample.data, len(sample))
     if len(design.names) == 1:
         raise InputError("cox needs at least one covariate. For the distribution alone, use kaplan_meier.")

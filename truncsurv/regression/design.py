@@ -10,10 +10,12 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.ties import RELATIVE
 from ..errors import InputError, refuse_rows
-from ..io.cells import parse_cells
+from ..io.cells import BLANKS, parse_cells
 from ..sample.axis import Axis
-from ..sample.columns import Data, categories, numbers, unmask
-from ..sample.sample import Sample, exact_column
+from ..sample.columns import categories, unmask
+from ..sample.data import Data
+from ..sample.rows import UNKNOWN, Rows
+from ..sample.sample import Sample, as_sample, exact_column, listed_numbers
 
 MAX_TERMS = 500
 RESERVED = ("intercept", "sigma", "rho", "inverse_mills")
@@ -36,10 +38,10 @@ class Covariate:
         """The terms at new rows."""
         name = self.axis.name
         if self.levels is None:
-            found = numbers(data[name], name)
-            if found.signs is not None:
-                refuse_rows(found.signs != 0, name, "are limits", "Predictions need exact covariates.")
-            return np.atleast_1d(self.axis.take(found.values, found.unit, name))[None]
+            values, signs, axis = listed_numbers(name, name, data)
+            if signs is not None:
+                refuse_rows(signs != 0, name, "are limits", "Predictions need exact covariates.")
+            return np.atleast_1d(self.axis.take(values, axis.unit, name))[None]
         text = np.atleast_1d(np.strings.strip(unmask(data[name])[0].astype(str)))
         fix = f"The fit knows {', '.join(map(repr, self.levels))}."
         refuse_rows(~np.isin(text, self.levels), name, "are not levels that were fitted", fix, text)
@@ -47,17 +49,18 @@ class Covariate:
 
 
 def _read_covariate(name: str, argument: Any, data: Data, size: int) -> tuple[Covariate, list[Array]]:
-    column = None if isinstance(argument, Sample) else data.resolve(argument, name)[0]
+    column = data.resolve(argument, name)[0]
     is_categorical = getattr(getattr(column, "dtype", None), "name", "") == "category"
-    cells = np.zeros(0) if column is None else unmask(column)[0]
-    errors = argument.rows.error if isinstance(argument, Sample) else None
+    cells = np.zeros(0) if isinstance(column, Sample) else unmask(column)[0]
+    errors = column.rows.error if isinstance(column, Sample) else None
     if cells.shape == (size,) and (cells.dtype.kind == "U" or is_categorical):
-        found, index = categories(column, name, size)
+        found, index = categories(column, name, size, data.origin)
         levels = np.array(found, dtype=str)
         parsed = parse_cells(levels)
         # Numbers with a stray word or a limit among them are a damaged measurement, not a category.
         is_damaged = parsed.unreadable[index].mean() < 0.5 and (parsed.unreadable.any() or parsed.signs is not None)
-        if is_categorical or not (is_damaged or parsed.errors is not None):
+        is_measured = not parsed.unreadable.any() and (parsed.values % 1 > 0).any()
+        if is_categorical or not (is_damaged or is_measured or parsed.errors is not None):
             if not 1 < levels.size <= min(MAX_TERMS, size - 1):
                 raise InputError(f"{name!r} is text with {levels.size} distinct values, so it cannot be a category.")
             dummies = [(index == level).astype(float) for level in range(1, levels.size)]
@@ -68,33 +71,65 @@ def _read_covariate(name: str, argument: Any, data: Data, size: int) -> tuple[Co
     return Covariate(Axis(name, axis.unit, axis.is_bare_log), noise=noise), [values]
 
 
+def _is_blank(name: str, argument: Any, data: Data) -> Any:
+    column = data.resolve(argument, name)[0]
+    if isinstance(column, Sample):
+        return column.rows.side == UNKNOWN
+    cells, mask, _ = unmask(column)
+    if cells.dtype.kind == "U":
+        return np.isin(np.strings.strip(cells), BLANKS) | (mask is not None and mask)
+    return np.isnan(listed_numbers(argument, name, data)[0])
+
+
+def with_covariates(response: Any, *lists: Any) -> Sample:
+    """The response, less the rows that a covariate lacks, if the user asked for missing values to be dropped."""
+    sample = as_sample(response, "values")
+    is_blank = np.zeros(len(sample), dtype=bool)
+    for name, argument in (pair for covariates in lists for pair in _by_name(covariates).items()):
+        if sample.data.drops_missing or isinstance(argument, Sample):
+            found = _is_blank(name, _restored(argument), sample.data)
+            if np.shape(found) == is_blank.shape:
+                is_blank |= found
+    if is_blank.all():
+        raise InputError("No row has a value of every covariate.")
+    return sample.without(is_blank) if is_blank.any() else sample
+
+
+def _restored(argument: Any) -> Any:
+    """A Sample with the rows that it dropped put back as ones that say nothing, so that it lines up with its table."""
+    if not isinstance(argument, Sample) or not argument.dropped.size:
+        return argument
+    size = len(argument) + argument.dropped.size
+    order = np.argsort(np.concatenate((np.delete(np.arange(size), argument.dropped), argument.dropped)))
+    rows = Rows.stacked([argument.rows, Rows.unknown(argument.dropped.size)]).take(order)
+    return Sample.from_rows(argument.named_axis, rows)
+
+
+def _by_name(covariates: Any) -> Mapping[str, Any]:
+    if isinstance(covariates, Mapping):
+        return covariates
+    if isinstance(covariates, str):
+        covariates = [covariates]
+    if not isinstance(covariates, (list, tuple)) or not all(isinstance(name, str) for name in covariates):
+        raise InputError('Give covariates as a list of column names, or as a dict such as {"x": array}.')
+    if len(set(covariates)) < len(covariates):
+        raise InputError(f"A covariate is listed twice in {covariates}. Keep one.")
+    return {name: name for name in covariates}
+
+
 class Design:
     """An intercept and covariates, each centred and scaled. ``matrix`` has a row for each term."""
 
     def __init__(self, covariates: Any, data: Data, size: int, rows: Array | None = None) -> None:
         """If ``rows`` is given, only those are read, and the others may hold anything."""
-        if isinstance(covariates, str):
-            covariates = [covariates]
-        if not isinstance(covariates, Mapping):
-            if not isinstance(covariates, (list, tuple)) or not all(isinstance(name, str) for name in covariates):
-                raise InputError('Give covariates as a list of column names, or as a dict such as {"x": array}.')
-            if len(set(covariates)) < len(covariates):
-                raise InputError(f"A covariate is listed twice in {covariates}. Keep one.")
-            covariates = {name: name for name in covariates}
+        covariates = {name: _restored(argument) for name, argument in _by_name(covariates).items()}
         if clash := [name for name in covariates if name in RESERVED]:
             raise InputError(
                 f"{clash[0]!r} is the name of a fitted parameter. Rename the covariate by passing a dict, such as "
                 f"{{'{clash[0]}_x': '{clash[0]}'}}."
             )
         if rows is not None:
-            arrays = Data({name: each for name, each in covariates.items() if not isinstance(each, (str, Sample))})
-            if arrays.names and {len(arrays[name]) for name in arrays.names} != {size}:
-                raise InputError(f"Each covariate needs one value for each of the {size} rows.")
-            arrays, data, size = arrays.take(rows), data.take(rows), rows.size
-            covariates = {
-                name: each if isinstance(each, str) else each[rows] if isinstance(each, Sample) else arrays[name]
-                for name, each in covariates.items()
-            }
+            data, size = data.take(rows, size), rows.size
         read = [_read_covariate(name, argument, data, size) for name, argument in covariates.items()]
         self.covariates = [covariate for covariate, _ in read]
         self.names = ["intercept", *(term for covariate in self.covariates for term in covariate.terms)]

@@ -96,11 +96,7 @@ class BayesianLine(Line):
 
 
 def _variance(sample: Sample, scale: float) -> Array:
-    return (
-        np.zeros(len(sample))
-        if sample.rows.error is None
-        else (np.nan_to_num(sample.rows.error, posinf=0.0) / scale) ** 2
-    )
+    return sample.rows.variance / scale**2
 
 
 def errors_in_variables(

@@ -16,7 +16,8 @@ from ..errors import ConvergenceError, IdentifiabilityError, InputError, refuse_
 from ..results.hypothesis_test import HypothesisTest, two_sided
 from ..results.replicates import Resampled
 from ..results.result import sigmas
-from ..sample.columns import Data, per_row, yes_or_no
+from ..sample.columns import per_row, yes_or_no
+from ..sample.data import Data
 from ..sample.sample import Sample
 from .design import Design
 from .diagnostics import chi_square_test

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..curves.drawing import draw_scatter
 from ..results.result import ONE_SIGMA
-from ..sample.columns import Data
-from ..sample.drawing import draw_scatter
+from ..sample.data import Data
 from ..sample.sample import Sample
 from .design import Design
 from .regression import Regression
@@ -27,11 +27,10 @@ class Line(Regression):
 
     def predict(self, data: Any = None, kind: str = "latent") -> Any:
         """The line at values of x, given as they are or in a table's column of x's name; by default at its own."""
-        if isinstance(data, Sample):
-            data = data.values
-        elif hasattr(data, "keys") and not hasattr(data, "to_frame"):
+        if hasattr(data, "keys") and not hasattr(data, "to_frame"):
             table = Data(data)
-            data = table[next((name for name in (self.x.name, "x", "slope") if name in table), self.x.name)]
+            name = next((name for name in (self.x.name, "x", "slope") if name in table), self.x.name)
+            data = Sample(name, data=table, missing_values=[]) if np.ndim(table[name]) else table[name]
         return super().predict(None if data is None else {"slope": data}, kind)
 
     def _notes(self) -> list[str]:

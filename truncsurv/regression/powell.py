@@ -8,8 +8,8 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.powell import Descent, Rows, search
 from ..errors import IdentifiabilityError, warn
-from ..sample.sample import Sample, as_sample
-from .design import Design
+from ..sample.sample import Sample
+from .design import Design, with_covariates
 from .regression import Regression, Standard, least_squares, require_detections
 from .thresholds import above_threshold
 from .tobit import require_bounded
@@ -53,7 +53,7 @@ class PowellProblem:
     """A sample turned so that its threshold is below it, in an order that does not depend on the table's."""
 
     def __init__(self, sample: Sample, covariates: Any, name: str, *, may_be_truncated: bool) -> None:
-        self.sample = sample = as_sample(sample, "values")
+        self.sample = sample = with_covariates(sample, covariates)
         self.design = design = Design(covariates, sample.data, len(sample))
         self.direction, threshold = above_threshold(sample, name, may_be_truncated=may_be_truncated)
         require_bounded(sample, design, sample.rows.low, sample.rows.high)

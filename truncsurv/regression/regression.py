@@ -267,7 +267,7 @@ class Regression(Result):
         alone[[0, term]] = design.matrix[[0, term]]
         shift = self._latent(alone) - self._latent(design.matrix)
         x = design.matrix[term] * design.scales[term] + design.centres[term]
-        lines.draw_data(ax, x, rows.low + shift, rows.high + shift, 0, rows.error)
+        lines.draw_data(ax, x, rows.low + shift, rows.high + shift, 0, rows.errors)
         return self._draw_line(ax, term, level, style)
 
 

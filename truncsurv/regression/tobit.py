@@ -14,9 +14,9 @@ from .._kernels.newton import Maximum, inverse
 from .._kernels.selection import Problem
 from ..errors import ConvergenceError, IdentifiabilityError, InputError, TruncsurvError, require_choice
 from ..results.hypothesis_test import HypothesisTest
-from ..sample.columns import Data
-from ..sample.sample import Sample, as_sample
-from .design import Design
+from ..sample.data import Data
+from ..sample.sample import Sample
+from .design import Design, with_covariates
 from .heckman import first_step, two_step, warn_if_degenerate
 from .regression import Standard, require_detections
 from .thresholds import above_threshold
@@ -155,8 +155,10 @@ def _maximum_likelihood(
         low, high = np.maximum(low, rows.window[0]), np.minimum(high, rows.window[1])
         window = standard(rows.window[0]), standard(rows.window[1])
     if rows.error is not None:
-        known_variance = (np.nan_to_num(rows.error, posinf=0.0) / standard.scale) ** 2
+        known_variance = rows.variance / standard.scale**2
         notes.append("sigma is the intrinsic scatter; each row's error adds to it in quadrature")
+    if rows.error_above is not None:
+        notes.append("errors below and above count as their root mean square")
     data = Observations(
         standard(low),
         standard(high),
@@ -241,7 +243,8 @@ def tobit(
     1.1369
     """
     require_choice("method", method, ("ml", "two-step"))
-    sample, (law, title) = as_sample(sample, "values"), _law(distribution, df)
+    sample = with_covariates(sample, covariates, () if scale is None else scale)
+    law, title = _law(distribution, df)
     design, scale_design = Design(covariates, sample.data, len(sample)), None
     if scale is not None and len(scale):
         scale_design = Design(scale, sample.data, len(sample))

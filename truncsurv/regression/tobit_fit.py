@@ -18,7 +18,8 @@ from ..results.estimate import bare, with_unit
 from ..results.hypothesis_test import HypothesisTest
 from ..results.result import ONE_SIGMA, ReadOnly, sigmas
 from ..sample.axis import unit_ratio
-from ..sample.columns import Data, on_axis
+from ..sample.columns import on_axis
+from ..sample.data import Data
 from ..sample.rows import ABOVE, BELOW
 from .design import Design
 from .diagnostics import chi_square_test, diagnose

@@ -22,12 +22,18 @@ def _log_scale(unit: Any) -> Any:
     if isinstance(unit, u.LogUnit):
         return unit.function_unit
     if isinstance(unit, u.UnrecognizedUnit):
-        if re.search(r"mag(?!net)|^(AB|Vega)$", unit.name, re.IGNORECASE):
+        if re.search(r"mag(?![ge]|n(?!itude))|^(AB|Vega)$", unit.name, re.IGNORECASE):
             return u.mag
         return u.dex if re.match(r"dex|log|\[", unit.name, re.IGNORECASE) else None
     scales = [base for base, power in zip(unit.bases, unit.powers, strict=True) if power == 1]
     # Compared by name, since astropy holds mag and dex to be equivalent.
     return next((base for base in scales if re.fullmatch(r"\w?mag|dex", base.name)), None)
+
+
+def is_surface_brightness(unit: Any) -> bool:
+    """Whether a unit is like mag/arcsec2, which is the magnitude of a flux per area and not a magnitude divided."""
+    scale = _log_scale(unit)
+    return isinstance(unit, u.CompositeUnit) and scale is not None and (scale / unit).is_equivalent(u.sr)
 
 
 @dataclass(frozen=True)
@@ -101,6 +107,9 @@ class Axis:
             raise mismatch
         try:
             with np.errstate(all="ignore"):
+                if is_surface_brightness(unit) and is_surface_brightness(self.unit):
+                    ratio = (self.unit / scales[1]).to(unit / scales[0])
+                    return scales[0].to(scales[1], values) + u.mag.to(scales[1], 2.5 * np.log10(ratio))
                 if scales[0] is None and scales[1] is not None:
                     values = np.maximum(values, 0.0)  # no flux is below zero on a logarithmic axis
                 return np.asarray(unit.to(self.unit, values), dtype=float)
@@ -109,6 +118,8 @@ class Axis:
 
     def take_step(self, steps: Array, unit: Any, what: str) -> Array:
         """Convert differences, such as errors, onto the axis."""
+        if is_surface_brightness(self.unit) and unit is not None and _log_scale(unit) is not None:
+            return Axis(self.name, _log_scale(self.unit)).take(steps, _log_scale(unit), what)
         return Axis(self.name, self.step_unit).take(steps, Axis("", unit).step_unit, what)
 
     def logarithm(self) -> "Axis":
@@ -120,7 +131,15 @@ class Axis:
             return Axis(f"log {self.name}", None, is_bare_log=True)
         if isinstance(self.unit, u.UnrecognizedUnit):
             return Axis(f"log {self.name}", u.UnrecognizedUnit(f"dex({self.unit})"))
-        return Axis(f"log {self.name}", u.dex(self.unit))
+        return Axis(f"log {self.name}", u.dex if self.unit == u.one else u.dex(self.unit))
+
+    def antilogarithm(self) -> "Axis":
+        """The linear axis of one in dex."""
+        name = re.sub(r"(?i)^(?:log|lg)(?:10)?[_ ]?(?=.)", "", self.name)
+        name = name[1:-1] if re.fullmatch(r"\([^()]*\)", name) else name
+        if isinstance(self.unit, u.UnrecognizedUnit):
+            return Axis(name, u.UnrecognizedUnit(re.sub(r"^(?:dex|log_?(?:10)?)? ?[(\[]?|[)\]]$", "", self.unit.name)))
+        return Axis(name, None if self.unit is None else getattr(self.unit, "physical_unit", u.one))
 
 
 def unit_ratio(numerator: Any, denominator: Any) -> Any:

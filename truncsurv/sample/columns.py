@@ -1,19 +1,21 @@
 """Turn whatever users pass (arrays, Quantities, Columns, Series, column names) into plain arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from decimal import Decimal
+from numbers import Real
 from typing import Any, NamedTuple
 
 import astropy.units as u
 import numpy as np
-from astropy.table import MaskedColumn
 
 from .._kernels import Array
 from .._kernels.ties import shortest_decimal
-from ..errors import InputError, nearest_names, refuse_rows
-from ..io.cells import BLANKS, SIGNS, parse_cells
-from ..io.headings import undecorated
+from ..errors import InputError, refuse_rows
+from ..io.cells import BLANKS, NO_INFORMATION, SIGNS, parse_cells
 from ..io.units import parse_unit
 from .axis import Axis
+from .cargo import typed_labels
+from .rows import UNKNOWN
 
 YES, NO = ("true", "yes", "1", "1.0", "t", "y"), ("false", "no", "0", "0.0", "f", "n")
 
@@ -27,103 +29,15 @@ class Numbers(NamedTuple):
     is_single_precision: bool = False
 
 
-class Data:
-    """Named columns, kept row for row with a sample."""
-
-    def __init__(self, table: Any, *, copy: bool = False) -> None:
-        self._rows: Array | None = None
-        if table is None:
-            self._columns: dict[Any, Any] = {}
-            return
-        if isinstance(table, Data):
-            self._columns, self._rows = table._columns, table._rows
-            return
-        names = getattr(getattr(table, "dtype", None), "names", None) if isinstance(table, np.ndarray) else None
-        if names is None and not hasattr(table, "keys"):
-            raise InputError(f"data must be a Table, a DataFrame or a dict of columns, not {type(table).__name__}.")
-        self._columns = {name: table[name] for name in names or table.keys()}
-        if copy:
-            # Sorting the user's table in place must not part the covariates from their values.
-            self._columns = {
-                name: getattr(each, "copy", lambda each=each: each)() for name, each in self._columns.items()
-            }
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._columns
-
-    @property
-    def keys(self) -> list[Any]:
-        """What the table calls its columns, which a DataFrame may do by number."""
-        return list(self._columns)
-
-    @property
-    def names(self) -> list[str]:
-        return [name for name in self._columns if isinstance(name, str)]
-
-    @property
-    def origin(self) -> Array | None:
-        """Each row's number in the user's table, if some have been left out."""
-        return self._rows
-
-    def full_name(self, name: str) -> str:
-        """A column's name as the table has it, given with or without its number, unit and note mark."""
-        if name in self._columns:
-            return name
-        if not self._columns:
-            raise InputError(f"{name!r} reads as a column name, but there is no table. Pass it as data=.")
-        matches = [each for each in self.names if undecorated(each) == name]
-        if len(matches) != 1:
-            raise InputError(f"There is no column {name!r}. {nearest_names(name, matches or self._columns)}")
-        return matches[0]
-
-    def __getitem__(self, name: str) -> Any:
-        column = self._columns[self.full_name(name)]
-        if self._rows is None:
-            return column
-        return getattr(column, "iloc", column)[self._rows] if hasattr(column, "dtype") else _array(column)[self._rows]
-
-    @property
-    def size(self) -> int:
-        """The number of rows."""
-        return int(np.size(self[next(iter(self._columns))])) if self._columns else 0
-
-    def take(self, rows: Array) -> "Data":
-        subset = Data(self)
-        subset._rows = rows if self._rows is None else self._rows[rows]
-        return subset
-
-    @classmethod
-    def stacked(cls, tables: Sequence["Data"]) -> "Data":
-        """The rows of all, in the columns that all have with the same unit and kind of cell."""
-        if len(tables) == 1:
-            return tables[0]
-        columns = {}
-        for name in tables[0].keys:
-            if not all(name in table for table in tables):
-                continue
-            parts = [unmask(table[name]) for table in tables]
-            kinds = {(str(unit), cells.ndim, cells.dtype.kind == "U") for cells, _, unit in parts}
-            if len(kinds) == 1 and parts[0][0].ndim == 1:
-                masked = [np.ma.array(cells, mask=False if mask is None else mask) for cells, mask, _ in parts]
-                columns[name] = MaskedColumn(np.ma.concatenate(masked), unit=parts[0][2])
-        return cls(columns)
-
-    def resolve(self, argument: Any, keyword: str) -> tuple[Any, str]:
-        """The column that an argument is or names, and what to call it in messages."""
-        if isinstance(argument, str):
-            return self[argument], self.full_name(argument)
-        return argument, column_attribute(argument, "name") or keyword
-
-
 def column_attribute(column: Any, name: str) -> Any:
     """An attribute of a table column, which a Quantity keeps under ``info``."""
-    if isinstance(column, u.Quantity):
+    if isinstance(column, u.Quantity) or hasattr(column, "bounds"):
         return getattr(column.info, name, None) if "info" in column.__dict__ else None
     value = getattr(column, name, None)
     return str(value) if name == "name" and value is not None else value
 
 
-def _array(column: Any) -> Any:
+def as_array(column: Any) -> Any:
     if isinstance(column, (list, tuple)):
         if any(isinstance(cell, u.Quantity) for cell in (*column[:1], *column[-1:])):
             try:
@@ -138,22 +52,36 @@ def _array(column: Any) -> Any:
         raise InputError("Expected one number for each row, but the rows differ in shape.") from error
 
 
+def _are_numbers(cells: Array, mask: Array | None) -> bool:
+    """Whether Python objects are numbers, and not text that looks like them, or booleans."""
+    kinds = set(map(type, (cells if mask is None else cells[~mask]).ravel())) - {type(None)}
+    return bool(kinds) and all(issubclass(kind, (Real, Decimal)) and kind is not bool for kind in kinds)
+
+
 def unmask(column: Any) -> tuple[Array, Array | None, Any]:
     """A column's bare cells (text decoded), its mask or None, and its unit or None."""
     if type(column) is np.ndarray and column.dtype.kind in "fbiu":
         return column, None, None
     mask: Array | None
+    unit = None
     if hasattr(column, "isna"):
-        mask, unit = np.asarray(column.isna()), None
+        mask = np.asarray(column.isna())
         cells = column.to_numpy()
+    elif hasattr(column, "is_null"):  # polars and pyarrow
+        mask = np.asarray(column.is_null())
+        cells = np.asarray(column)
+    elif hasattr(column, "uncertainty"):  # astropy's NDData
+        cells, mask, unit = np.asarray(column.data), column.mask, column.unit
     else:
-        column = _array(column)
+        column = as_array(column)
         mask, unit = getattr(column, "mask", None), getattr(column, "unit", None)
         cells = np.asarray(getattr(column, "unmasked", column))
     if mask is not None:
         mask = np.broadcast_to(mask, cells.shape) if np.any(mask) else None
     if cells.dtype.kind == "S":
         cells = np.strings.decode(cells, "utf-8", "replace")
+    elif cells.dtype.kind == "O" and _are_numbers(cells, mask):
+        cells = np.where(False if mask is None else mask, np.nan, cells).astype(float)
     elif cells.dtype.kind in "OT":
         cells = cells.astype(object).astype(str)
         blank = np.isin(cells, ("None", "nan", "<NA>"))
@@ -163,6 +91,10 @@ def unmask(column: Any) -> tuple[Array, Array | None, Any]:
 
 def numbers(column: Any, name: str) -> Numbers:
     """Coerce a column to float64. Text is read as in a file, and a cell that is not a number is refused."""
+    if hasattr(column, "bounds"):
+        if column.rows.is_censored:
+            refuse_rows(column.rows.side != 0, name, "are limits", "Here each number must be known exactly.")
+        return Numbers(column.rows.value, column.unit)
     cells, mask, unit = unmask(column)
     if cells.dtype.kind == "U":
         parsed = parse_cells((cells if mask is None else np.where(mask, "", cells)).reshape(-1))
@@ -210,16 +142,27 @@ def yes_or_no(column: Any, name: str) -> tuple[Array, Array | None]:
     return yes, blank
 
 
+def _plain_signs(cells: Array, mask: Array | None) -> Array | None:
+    """For a column of nothing but ``<``, ``>`` and blanks. Comparing their codes is 20 times faster than text."""
+    codes = cells.view(np.uint32).astype(np.uint8)
+    codes = codes if mask is None else codes * ~mask
+    signs = (codes == ord(">")).view(np.int8) - (codes == ord("<")).view(np.int8)
+    is_ascii = cells.view(np.uint32).max(initial=0) < 128
+    return signs if is_ascii and np.count_nonzero(signs) == np.count_nonzero(codes) else None
+
+
 def limit_signs(column: Any, name: str, *, required: bool = True) -> Array | None:
-    """-1 for ``<``, +1 for ``>`` and 0 for a blank. Unless ``required``, a column with no signs gives None."""
+    """-1 for ``<``, +1 for ``>``, 0 for a blank, UNKNOWN for ``?``; None if it has no signs and is not ``required``."""
     cells, mask, _ = unmask(column)
+    if cells.dtype == "U1" and cells.ndim == 1 and (plain := _plain_signs(cells, mask)) is not None:
+        return plain
     if cells.dtype.kind != "U":
         mask = (cells != cells) if mask is None else mask | (cells != cells)
     signs = np.zeros(cells.shape, dtype=np.int8)
     other = np.ones(cells.shape, dtype=bool) if mask is None else ~mask
     if cells.dtype.kind == "U":
         text = np.strings.strip(cells)
-        for flag, sign in (SIGNS | dict.fromkeys(BLANKS, 0)).items():
+        for flag, sign in (SIGNS | {NO_INFORMATION: UNKNOWN} | dict.fromkeys(BLANKS, 0)).items():
             if not other.any():
                 break
             matches = other & (text == flag)
@@ -234,7 +177,11 @@ def limit_signs(column: Any, name: str, *, required: bool = True) -> Array | Non
 
 def categories(column: Any, name: str, size: int, origin: Array | None = None) -> tuple[list[Any], Array]:
     """The distinct labels of a column in order, and each row's index among them."""
+    if hasattr(column, "bounds"):
+        column = numbers(column, name).values
     cells, mask, _ = unmask(column)
+    typed = typed_labels(column)
+    cells = cells if typed is None else typed
     cells = per_row(np.strings.strip(cells) if cells.dtype.kind == "U" else cells, size, name)
     blank = (cells == "") if cells.dtype.kind == "U" else (cells != cells)
     refuse_rows(
@@ -249,6 +196,10 @@ def categories(column: Any, name: str, size: int, origin: Array | None = None) -
         )
     else:
         levels, index = np.unique(cells, return_inverse=True)
+    if typed is not None:
+        # Labels that are numbers keep the order of numbers.
+        order = np.argsort(parse_cells(levels).values, kind="stable")
+        levels, index = levels[order], np.argsort(order)[index]
     return levels.tolist(), index
 
 

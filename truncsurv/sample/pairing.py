@@ -1,26 +1,30 @@
 """Several samples together: as variables of the same objects, or as groups on the same axis."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
+from .data import Data
+from .operators import row_for_row
 from .rows import Rows
-from .sample import Sample, as_sample
+from .sample import Sample, as_sample, on_one_axis
 
 
 def paired(method: str, **variables: Any) -> list[Sample]:
     """Variables of the same objects, row for row, with counts expanded and no windows or weights.
 
-    A name is a column of the first Sample's data. A row that ``missing="drop"`` took from one leaves them all.
+    A name is a column of the first Sample's data. A row that one of them dropped, or that says nothing, leaves all.
     """
-    first = next((each for each in variables.values() if isinstance(each, Sample)), None)
+    first = next((each.detached() for each in variables.values() if isinstance(each, Sample)), None)
     samples = []
     for name, variable in variables.items():
-        sample = as_sample(variable, name, first.data if first and isinstance(variable, str) else None)
-        if first and not isinstance(variable, Sample) and len(sample) == len(first):
-            sample = Sample.from_rows(sample.axis, sample.rows, sample.data, first.dropped)
+        sample = (
+            variable if isinstance(variable, Sample) else Sample(variable) if first is None else first.beside(variable)
+        )
+        sample = as_sample(sample, name)
         if sample.name == "values":
             sample = sample.renamed(name)
         if sample.rows.is_truncated:
@@ -30,15 +34,8 @@ def paired(method: str, **variables: Any) -> list[Sample]:
         if sample.rows.weights is not None:
             raise InputError(f"{sample.name!r} has weights, which {method} does not treat. Use tobit.")
         samples.append(sample)
-    sizes = {len(sample) + sample.dropped.size for sample in samples}
-    if len(sizes) > 1:
-        found = " and ".join(f"{len(sample)} in {sample.name!r}" for sample in samples)
-        raise InputError(f"{method} needs one row for each object in every variable, but there are {found}.")
-    dropped = np.unique(np.concatenate([sample.dropped for sample in samples]))
-    if dropped.size:
-        is_kept = np.ones(sizes.pop(), dtype=bool)
-        is_kept[dropped] = False
-        samples = [sample[np.delete(is_kept, sample.dropped)] for sample in samples]
+    samples = row_for_row(samples, method)
+    dropped = samples[0].dropped
     counts = [sample.rows.counts for sample in samples if sample.rows.counts is not None]
     if counts:
         if any((each != counts[0]).any() for each in counts):
@@ -51,44 +48,43 @@ def paired(method: str, **variables: Any) -> list[Sample]:
     return [Sample.from_rows(sample.axis, sample.rows, sample.data, dropped) for sample in samples]
 
 
-def on_one_axis(groups: list[Any]) -> list[Sample]:
-    """Groups in the unit of the first. Bare numbers are in it already; a Sample with no unit might not be."""
-    samples = [as_sample(group, "values") for group in groups]
-    axis = next((sample.axis for sample in samples if sample.unit is not None), samples[0].axis)
-    for index, (group, sample) in enumerate(zip(groups, samples, strict=True)):
-        if sample.unit is not None:
-            samples[index] = sample if sample.unit is axis.unit else sample.to(axis.unit)
-        elif isinstance(group, Sample) and (axis.unit is not None or axis.is_bare_log != sample.axis.is_bare_log):
-            raise InputError(
-                f"{sample.name!r} has no unit, but {axis.name!r} is in {axis.unit or 'log10'}. Give each its unit=."
-            )
-        else:
-            samples[index] = Sample.from_rows(axis, sample.rows, sample.data, sample.dropped)
-    return samples
-
-
 def pooled(samples: list[Sample]) -> Sample:
-    """All the rows of samples that share an axis, in order."""
-    parts = [sample.rows for sample in samples]
+    """All the rows of samples that share an axis, in order. Each group's weights have a mean of 1."""
+    return Sample.from_rows(samples[0].axis, Rows.stacked([replace(each.rows, weight_scale=1.0) for each in samples]))
 
-    def joined(name: str, fill: float) -> Any:
-        columns = [getattr(rows, name) for rows in parts]
-        if all(column is None for column in columns):
-            return None
-        return np.concatenate(
-            [
-                np.full(len(rows), fill) if column is None else column
-                for rows, column in zip(parts, columns, strict=True)
-            ]
-        )
 
-    fills = {
-        "value": 0,
-        "side": 0,
-        "top": np.nan,
-        "window_low": -np.inf,
-        "window_high": np.inf,
-        "weights": 1,
-        "counts": 1,
-    }
-    return Sample.from_rows(samples[0].axis, Rows(**{name: joined(name, fill) for name, fill in fills.items()}))
+def concatenate(samples: Any) -> Sample:
+    """Join samples into one, in the unit of the first.
+
+    Parameters
+    ----------
+    samples : dict or list of Sample
+        A dict's keys label the rows in the column ``"group"``. For a list, that column numbers the samples from 0,
+        unless they have one of that name already.
+
+    Returns
+    -------
+    Sample
+        With their limits, windows, errors and weights. A column of their ``data`` is masked where one lacks it.
+
+    Examples
+    --------
+    >>> lupus = ts.Sample([1.0, 2.0] * u.Mearth, detected=[True, False])
+    >>> both = ts.concatenate({"Lupus": lupus, "Taurus": ts.Sample([1.0] * u.Mjup)})
+    >>> both.unit, both.n_limits, both.data["group"].tolist()
+    (Unit("earthMass"), 1, ['Lupus', 'Lupus', 'Taurus'])
+    """
+    is_named = isinstance(samples, Mapping)
+    if (
+        isinstance(samples, (Sample, str))
+        or not hasattr(samples, "__iter__")
+        or not len(groups := list(samples.values() if is_named else samples))
+    ):
+        raise InputError("concatenate takes a dict or a list of samples.")
+    parts = on_one_axis(groups)
+    sizes = [len(part) for part in parts]
+    data = Data.stacked([part.data for part in parts], sizes)
+    labels = np.repeat(list(samples) if is_named else range(len(parts)), sizes)
+    if is_named or not all("group" in part.data for part in parts):
+        data = Data({"group": labels}).joined(data)
+    return Sample.from_rows(parts[0].axis, Rows.stacked([part.rows for part in parts]), data)

@@ -1,23 +1,36 @@
 """What is known about each object, as bare arrays."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._kernels import Array
-from ..errors import InputError
+from ..errors import InputError, refuse_rows
 
-BELOW, DETECTED, ABOVE, BETWEEN = -1, 0, 1, 2
+BELOW, DETECTED, ABOVE, BETWEEN, UNKNOWN = -1, 0, 1, 2, 3
 MAX_EXPANDED_ROWS = 50_000_000
 NO_ROWS = np.zeros(0, dtype=np.intp)
+ABSENT = {
+    "value": np.nan,
+    "side": UNKNOWN,
+    "top": np.nan,
+    "window_low": -np.inf,
+    "window_high": np.inf,
+    "weights": 1.0,
+    "counts": 1.0,
+    "error": np.nan,
+    "error_above": np.nan,
+    "threshold": np.nan,
+}
+"""Each column of `Rows`, and what stands in it for rows that have none."""
 
 
 @dataclass(frozen=True)
 class Rows:
-    """``side`` says where the true value is: at ``value``, below it, above it, or between it and ``top``."""
+    """``side`` says where the true value is: at ``value``, below it, above it, between it and ``top``, or anywhere."""
 
     value: Array
     side: Array
@@ -28,33 +41,81 @@ class Rows:
     """Sampling weights, of mean 1 and never all equal."""
     counts: Array | None = None
     error: Array | None = None
+    """The error or, where the two differ, the one below."""
     threshold: Array | None = None
     """The limit that each row has or would have had."""
+    error_above: Array | None = None
+    weight_scale: float = 1.0
+    """What the weights were divided by, so that parts of a sample can be put together again."""
+    noise_rate: float = 0.0
+    """If not 0, the noise is normal in ``10^(noise_rate * value)``, and the errors are its first-order image."""
 
     def __len__(self) -> int:
         return self.value.size
 
     @classmethod
+    def exact(cls, value: Array) -> "Rows":
+        return cls(value, np.zeros(value.shape, dtype=np.int8))
+
+    @classmethod
+    def unknown(cls, size: int) -> "Rows":
+        return cls(np.full(size, np.nan), np.full(size, UNKNOWN, dtype=np.int8))
+
+    @classmethod
     def between(cls, low: Array, high: Array, **others: Any) -> "Rows":
-        side = np.select([low == high, np.isneginf(low), np.isposinf(high)], [DETECTED, BELOW, ABOVE], BETWEEN)
-        top = high if (side == BETWEEN).any() else None
-        return cls(np.where(side == BELOW, high, low), side.astype(np.int8), top, **others)
+        is_open_below = low == -np.inf
+        is_open_above = high == np.inf
+        cases = [is_open_below & is_open_above, low == high, is_open_below, is_open_above]
+        side = np.select(cases, [UNKNOWN, DETECTED, BELOW, ABOVE], BETWEEN).astype(np.int8)
+        value = np.where(is_open_below, np.where(is_open_above, np.nan, high), low)
+        return cls(value, side, high if (side == BETWEEN).any() else None, **others)
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Rows"]) -> "Rows":
+        """All the rows of parts that share an axis."""
+        columns = {}
+        for name, absent in ABSENT.items():
+            pieces = [getattr(part, name) for part in parts]
+            if name == "error_above" and any(piece is not None for piece in pieces):
+                pieces = [part.errors[1] for part in parts]
+            if name == "weights" and len({part.weight_scale for part in parts}) > 1:
+                pieces = [part.given_weights for part in parts]
+            if any(piece is not None for piece in pieces):
+                pairs = zip(parts, pieces, strict=True)
+                columns[name] = np.concatenate(
+                    [np.full(len(part), absent) if each is None else each for part, each in pairs]
+                )
+        scales = {part.weight_scale for part in parts}
+        rates = {part.noise_rate for part in parts if part.error is not None}
+        return cls(
+            **columns,
+            weight_scale=scales.pop() if len(scales) == 1 else 1.0,
+            noise_rate=rates.pop() if len(rates) == 1 else 0.0,
+        ).tidied()
 
     @cached_property
     def has_below(self) -> bool:
         return bool(self.side.min(initial=0) < 0)
 
     @cached_property
+    def _highest_side(self) -> int:
+        return int(self.side.max(initial=0))
+
+    @cached_property
     def has_above(self) -> bool:
-        return bool(self.side.max(initial=0) > 0 and (self.side == ABOVE).any())
+        return self._highest_side == ABOVE or bool(self._highest_side > 0 and (self.side == ABOVE).any())
 
     @cached_property
     def has_between(self) -> bool:
         return self.top is not None and bool((self.side == BETWEEN).any())
 
     @property
+    def has_unknown(self) -> bool:
+        return self._highest_side == UNKNOWN
+
+    @property
     def is_censored(self) -> bool:
-        return self.has_below or self.has_above or self.has_between
+        return self.has_below or self._highest_side > 0
 
     @property
     def is_truncated(self) -> bool:
@@ -62,11 +123,13 @@ class Rows:
 
     @property
     def low(self) -> Array:
-        return np.where(self.side == BELOW, -np.inf, self.value)
+        is_open = self.side == BELOW
+        return np.where(is_open | (self.side == UNKNOWN) if self.has_unknown else is_open, -np.inf, self.value)
 
     @property
     def high(self) -> Array:
-        high = np.where(self.side == ABOVE, np.inf, self.value)
+        is_open = self.side == ABOVE
+        high = np.where(is_open | (self.side == UNKNOWN) if self.has_unknown else is_open, np.inf, self.value)
         return high if self.top is None else np.where(self.side == BETWEEN, self.top, high)
 
     @property
@@ -74,6 +137,24 @@ class Rows:
         """Both ends of each window, infinite where it is open."""
         low = np.broadcast_to(-np.inf, self.value.shape) if self.window_low is None else self.window_low
         return low, np.broadcast_to(np.inf, self.value.shape) if self.window_high is None else self.window_high
+
+    @property
+    def errors(self) -> tuple[Any, Any]:
+        """Below and above; both None if there are none."""
+        return self.error, self.error if self.error_above is None else self.error_above
+
+    @property
+    def variance(self) -> Array:
+        """That of each row's noise, whose halves have the errors below and above. It is 0 where there is no error."""
+        if self.error is None:
+            return np.zeros(len(self))
+        require_errors(self)
+        below, above = (np.nan_to_num(each, posinf=0.0) for each in self.errors)
+        return (below**2 + above**2) / 2
+
+    @property
+    def given_weights(self) -> Array:
+        return self.weight_scale * (np.ones(len(self)) if self.weights is None else self.weights)
 
     @property
     def total_weights(self) -> Array | None:
@@ -95,14 +176,16 @@ class Rows:
         if self.window_high is not None and self.window_high.min(initial=np.inf) == np.inf:
             changes["window_high"] = None
         if self.weights is not None and len(self):
-            relative = self.weights / self.weights.max()
-            is_equal = relative.min() == 1
-            changes["weights"] = None if is_equal else relative / np.average(relative, weights=self.counts)
+            largest = self.weights.max()
+            relative = self.weights / largest
+            mean = np.average(relative, weights=self.counts)
+            changes["weights"] = None if relative.min() == 1 else relative / mean
+            changes["weight_scale"] = float(self.weight_scale * largest * mean)
         return replace(self, **changes) if changes else self
 
-    def take(self, index: Array) -> "Rows":
-        columns = (getattr(self, field.name) for field in fields(self))
-        return Rows(*(None if column is None else column[index] for column in columns)).tidied()  # type: ignore[arg-type]
+    def take(self, index: Array | slice) -> "Rows":
+        columns: dict[str, Any] = {name: getattr(self, name) for name in ABSENT}
+        return replace(self, **{name: each[index] for name, each in columns.items() if each is not None}).tidied()
 
     def expansion(self) -> Array:
         """The index that repeats each row by its count."""
@@ -110,25 +193,32 @@ class Rows:
             raise InputError(f"This method repeats each row by its count, up to {MAX_EXPANDED_ROWS:,} objects in all.")
         return np.repeat(np.arange(len(self)), 1 if self.counts is None else self.counts.astype(np.intp))
 
+    def turned_sides(self, direction: Array | int) -> Array:
+        """The sides after a map that rises, falls or is flat (+1, -1, 0) on each row. Intervals are the caller's."""
+        if isinstance(direction, int) and direction == 1:
+            return self.side
+        turned = self.side * np.int8(direction) if isinstance(direction, int) else self.side * direction
+        return np.where(self.side > ABOVE, self.side, turned) if self._highest_side > ABOVE else turned
+
     def mapped(self, function: Callable[[Array], Array], decreasing: bool) -> "Rows":
-        """Values, limits and windows moved together by a monotonic function; errors are left to the caller."""
-        low, high, threshold = (
-            None if column is None else function(column)
-            for column in (self.window_low, self.window_high, self.threshold)
-        )
-        moved: dict[str, Any] = {"window_low": high if decreasing else low, "window_high": low if decreasing else high}
+        """Values, limits and windows moved together by a monotonic function. Errors only change places."""
+        moved: dict[str, Any] = {
+            name: function(getattr(self, name))
+            for name in ("window_low", "window_high", "threshold")
+            if getattr(self, name) is not None
+        }
+        if decreasing:
+            moved |= {"window_low": moved.get("window_high"), "window_high": moved.get("window_low")}
+            if self.error_above is not None:
+                moved |= {"error": self.error_above, "error_above": self.error}
         if self.top is None:
-            side = -self.side if decreasing else self.side
-            return replace(self, value=function(self.value), side=side, threshold=threshold, **moved)
-        open_ends = (np.inf, -np.inf) if decreasing else (-np.inf, np.inf)
-        first = np.where(self.side == BELOW, open_ends[0], function(self.value))
-        second = np.where(
-            self.side == ABOVE, open_ends[1], function(np.where(self.side == BETWEEN, self.top, self.value))
-        )
-        ends = (second, first) if decreasing else (first, second)
-        return Rows.between(
-            *ends, weights=self.weights, counts=self.counts, error=self.error, threshold=threshold, **moved
-        )
+            return replace(self, value=function(self.value), side=self.turned_sides(-1 if decreasing else 1), **moved)
+        low, high = self.low, self.high
+        direction = -1 if decreasing else 1
+        first = np.where(np.isinf(low), direction * low, function(self.value))
+        second = np.where(np.isinf(high), direction * high, function(np.where(np.isinf(high), self.value, high)))
+        ends = Rows.between(second, first) if decreasing else Rows.between(first, second)
+        return replace(self, value=ends.value, side=ends.side, top=ends.top, **moved)
 
     def reflected(self) -> "Rows":
         return self.mapped(np.negative, decreasing=True)
@@ -139,9 +229,9 @@ class Rows:
         With neither limits nor windows, either way would do, and ``prefer_mirrored`` chooses.
         """
         is_free = not (self.is_censored or self.is_truncated)
-        return (
-            (self.reflected(), -1) if self.product_limit_direction < 0 or (is_free and prefer_mirrored) else (self, 1)
-        )
+        if self.product_limit_direction < 0 or (is_free and prefer_mirrored):
+            return self.reflected(), -1
+        return self, 1
 
     @property
     def product_limit_direction(self) -> int:
@@ -152,3 +242,10 @@ class Rows:
             if not self.has_above and self.window_low is None:
                 return -1
         return 0
+
+
+def require_errors(rows: Rows) -> None:
+    """Joined samples may have errors on some detections only, and the others are not exact for that."""
+    if rows.error is not None:
+        fix = "Give error= to every sample that is joined, or to none."
+        refuse_rows(np.isnan(rows.error) & (rows.side == DETECTED), "error", "are missing on a detection", fix)

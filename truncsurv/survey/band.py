@@ -1,6 +1,5 @@
 """One scale for fluxes, luminosities and masses: "brightness" is minus a magnitude, or the log10 of anything else."""
 
-import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -33,13 +32,7 @@ class Scale:
         listed = Axis(name, unit)
         if listed.is_magnitude:
             return cls(Axis(name, u.mag), unit)
-        if not listed.is_logarithmic:
-            return cls(listed, unit)
-        if isinstance(unit, u.UnrecognizedUnit):
-            linear = u.UnrecognizedUnit(re.sub(r"^(?:dex|log_?(?:10)?)? ?[(\[]?|[)\]]$", "", unit.name))
-        else:
-            linear = getattr(unit, "physical_unit", u.one)
-        return cls(Axis(re.sub(r"(?i)^(log|lg)(10)?[_ ]?(?=.)", "", name), linear), unit)
+        return cls(listed.antilogarithm() if listed.is_logarithmic else listed, unit)
 
     @property
     def is_magnitude(self) -> bool:

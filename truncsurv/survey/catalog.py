@@ -10,18 +10,19 @@ import numpy as np
 from astropy.table import QTable
 
 from .._kernels import Array
+from .._kernels.truncated_pairs import FEWEST_FOR_AN_EDGE, Truncated
 from ..errors import InputError, refuse_rows
 from ..plotting import axes, luminosity
 from ..results.estimate import with_unit
 from ..results.result import ReadOnly, Result, frozen
-from ..sample.columns import Data
+from ..sample.data import Data
 from ..sample.rows import Rows
 from ..sample.sample import Sample
 from .band import Scale
 from .field import Field
 from .joining import Census, require_room_on_the_sky, reunited
 from .objects import Objects, Observed
-from .own_limits import limited_by_both
+from .own_limits import limited_by_both, with_one_offset_law
 from .selection.area_curve import WHOLE_SKY
 from .selection.selection import LuminosityCut
 from .space import Space
@@ -51,15 +52,21 @@ class Catalog(Result):
         The row of the table that each object came from. Joined catalogs number their tables as if stacked.
     """
 
-    parts: tuple[Observed, ...]
+    found: tuple[Observed, ...]
+    """Each field as it was observed."""
     scale: Scale
     """That of what the function counts."""
     counts_luminosity: bool = True
     method = "Catalog"
     is_partitioned = False
 
+    @cached_property
+    def parts(self) -> tuple[Observed, ...]:
+        """Each field, with what is learnt from all of them."""
+        return with_one_offset_law(self.found)
+
     def __len__(self) -> int:
-        return sum(part.rows.size for part in self.parts)
+        return sum(part.rows.size for part in self.found)
 
     def __bool__(self) -> bool:
         return True
@@ -89,7 +96,8 @@ class Catalog(Result):
 
     @cached_property
     def data(self) -> Data:
-        return Data.stacked([part.data for part in self.parts if part.rows.size] or [self.parts[0].data])
+        parts = [part for part in self.parts if part.rows.size] or self.parts[:1]
+        return Data.stacked([part.data for part in parts], [part.rows.size for part in parts])
 
     @property
     def tallies(self) -> dict[str, int]:
@@ -103,7 +111,7 @@ class Catalog(Result):
 
     @property
     def fields(self) -> list[Field]:
-        return [part.field for part in self.parts]
+        return [part.field for part in self.found]
 
     @cached_property
     def space(self) -> Space:
@@ -133,11 +141,30 @@ class Catalog(Result):
     @cached_property
     def representative(self) -> "Catalog":
         """Objects in memory that show what is typical: its own or, if it has none, those that it was chosen from."""
-        return self if len(self) else replace(self, parts=tuple(part.origin for part in self.parts))
+        return self if len(self) else replace(self, found=tuple(part.origin for part in self.found))
 
     @cached_property
     def relations(self) -> list[Relation]:
         return typical_relations(self.skies, self.scale.per_dex, self.counts_luminosity)
+
+    @cached_property
+    def limit_gap(self) -> float:
+        """The most, in dex, by which objects stop short of their faint limit. Small fields are judged together."""
+        few = [part for part in self.parts if 0 < part.rows.size < FEWEST_FOR_AN_EDGE]
+        gaps = [part.limit_gap for part in self.parts if part.rows.size >= FEWEST_FOR_AN_EDGE]
+        for per_dex in {part.field.per_dex for part in few}:
+            alike = [part.comparable[1] for part in few if part.field.per_dex == per_dex]
+            gaps.append(Truncated(*map(np.concatenate, zip(*alike, strict=True))).gap_to_limit(per_dex))
+        return max(gaps, default=0.0)
+
+    @cached_property
+    def faintest_own(self) -> dict[bool, float]:
+        """The least nominal brightness under limits of the objects' own, with a z_max (False) and without."""
+        least: dict[bool, float] = {}
+        for part in self.parts:
+            if part.has_own_limits:
+                least[part.can_evolve] = part.objects.nominal.min(initial=least.get(part.can_evolve, np.inf))
+        return least
 
     def summed(self, reducer: Callable[["Catalog"], Array]) -> Array:
         """Sums that add over parts of a catalog, for the whole of it."""
@@ -186,9 +213,9 @@ class Catalog(Result):
         return sum(field.area for field in self.fields)
 
     @cached_property
-    def _places(self) -> dict[Observed, int]:
+    def _places(self) -> dict[Any, int]:
         """Which part each observation that found something is in, whole or as a subpopulation."""
-        return {part.origin: index for index, part in enumerate(self.parts) if part.origin.rows.size}
+        return {part.origin.signature: index for index, part in enumerate(self.found) if part.origin.rows.size}
 
     def _require_alike(self, other: "Catalog") -> None:
         if self.is_partitioned or other.is_partitioned:
@@ -207,19 +234,19 @@ class Catalog(Result):
         if not isinstance(other, Catalog):
             return NotImplemented
         self._require_alike(other)
-        parts = list(self.parts)
+        parts = list(self.found)
         places = self._places.copy()
         area = self._area
-        for part in other.parts:
-            place = places.get(part.origin)
+        for part in other.found:
+            place = places.get(part.origin.signature)
             if place is not None:
                 parts[place] = reunited(parts[place], part)
                 continue
             if part.origin.rows.size:
-                places[part.origin] = len(parts)
+                places[part.origin.signature] = len(parts)
             parts.append(part)
             area += part.field.area
-        joined = replace(self, parts=tuple(parts))
+        joined = replace(self, found=tuple(parts))
         if area > WHOLE_SKY:
             require_room_on_the_sky(joined.fields)
         # Carried forward, so that summing many fields does not start again at each.
@@ -235,7 +262,12 @@ class Catalog(Result):
             return NotImplemented
         if len(self.parts) > 1 or len(other.parts) > 1:
             raise InputError("Two bands need one field each. Add other sky afterward.")
-        return replace(self, parts=(limited_by_both(self.parts[0], other.parts[0]),))
+        first, second = self.found[0], other.found[0]
+        # Subpopulations are chosen last, so that they can be told to share their sky.
+        both = limited_by_both(*(with_one_offset_law([each.origin])[0] for each in (first, second)))
+        if first.whole or second.whole:
+            both = both.take(np.flatnonzero(np.isin(both.rows, np.intersect1d(first.rows, second.rows))))
+        return replace(self, found=(both,))
 
     def for_objects(self, column: Any) -> Any:
         """A column with an entry for each object, from one that has that or an entry for each row of the table."""
@@ -253,17 +285,19 @@ class Catalog(Result):
             rows = np.atleast_1d(np.asarray(rows, None if np.size(rows) else int))
             if rows.dtype.kind not in "biu":
                 raise InputError("catalog[rows] takes a slice, positions, or true and false. For a column, use data.")
+            if rows.dtype != bool and ((rows < -len(self)) | (rows >= len(self))).any():
+                raise InputError(f"catalog[rows] names a position beyond its {len(self)} objects.")
         is_chosen[rows] = True
         if not isinstance(rows, slice) and rows.dtype != bool and np.count_nonzero(is_chosen) < rows.size:
             raise InputError("catalog[rows] names an object twice, and it would count twice.")
         chosen = np.split(is_chosen, np.cumsum([part.rows.size for part in self.parts[:-1]], dtype=int))
-        pairs = zip(self.parts, chosen, strict=True)
-        return replace(self, parts=tuple(part.take(np.flatnonzero(each)) for part, each in pairs))
+        pairs = zip(self.found, chosen, strict=True)
+        return replace(self, found=tuple(part.take(np.flatnonzero(each)) for part, each in pairs))
 
     __iter__ = None
 
     def with_fields(self, change: Callable[[Field], Field]) -> "Catalog":
-        return replace(self, parts=tuple(replace(part, field=change(part.field)) for part in self.parts))
+        return replace(self, found=tuple(replace(part, field=change(part.field)) for part in self.parts))
 
     def on_share_of_sky(self, rows: Array, share: float) -> "Catalog":
         return self[rows].with_fields(lambda field: replace(field, area=field.area * share))
@@ -325,8 +359,8 @@ def require_catalog(catalog: Any, *, trust_limits: bool = True) -> Catalog:
     """A Catalog whose objects reach its faint limit, unless the caller is there to test that limit."""
     if not isinstance(catalog, Catalog):
         raise InputError(f"Expected a Catalog, from survey.observe(table), not {type(catalog).__name__}.")
-    for part in catalog.parts if trust_limits and not catalog.is_partitioned else ():
-        refuse_gap(part.limit_gap, catalog.space)
+    if trust_limits and not catalog.is_partitioned:
+        refuse_gap(catalog.limit_gap, catalog.space)
     return catalog
 
 

@@ -1,5 +1,6 @@
 """Catalogued objects as bare arrays, and the record of one field's worth of them."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 
 from .._kernels import Array
 from .._kernels.truncated_pairs import Truncated
-from ..sample.columns import Data
+from ..sample.data import Data
 from .band import Band, Scale
 from .field import Field
 
@@ -45,6 +46,19 @@ class Objects(NamedTuple):
         return Truncated(self.z, self.luminosity, self.low, self.high, self.weight / self.chance)
 
 
+class OwnK(NamedTuple):
+    """K-corrections of the objects' own, until the catalog has learnt how they grow with redshift."""
+
+    field: Field
+    offset: Array
+    """Each luminosity less the one that the survey's K-correction gives its flux."""
+    limit: Array
+    """Any faint limit of the object's own, measured from the field's."""
+
+    def take(self, rows: Array) -> "OwnK":
+        return OwnK(self.field, self.offset[rows], self.limit[rows])
+
+
 @dataclass(frozen=True, eq=False)
 class Observed:
     """What one call of `Survey.observe` kept."""
@@ -61,6 +75,7 @@ class Observed:
     has_own_limits: bool = False
     """If so, ``nominal`` is measured from each object's own limit, and says nothing of any other field."""
     has_own_k: bool = False
+    own_k: OwnK | None = None
     has_local_depths: bool = False
     can_evolve: bool = True
     notes: tuple[str, ...] = ()
@@ -75,6 +90,12 @@ class Observed:
     def origin(self) -> "Observed":
         return self.whole or self
 
+    @cached_property
+    def signature(self) -> tuple[Any, ...]:
+        """The same for two observations of one table on one sky, in whichever process they were made."""
+        checksums = (zlib.crc32(each.tobytes()) for each in (self.rows, self.objects.z, self.objects.value))
+        return self.field.area, self.field.space.text, self.rows.size, *checksums
+
     def take(self, index: Array, reason: str = NOT_CHOSEN) -> "Observed":
         excluded = dict(self.excluded)
         if index.size < self.rows.size:
@@ -85,6 +106,7 @@ class Observed:
             rows=self.rows[index],
             excluded=excluded,
             data=self.data.take(index),
+            own_k=None if self.own_k is None else self.own_k.take(index),
             whole=self.origin,
         )
 

@@ -16,8 +16,8 @@ from .band import Scale
 from .criteria import Criteria
 from .dimming import Dimming, KCorrection
 from .field import Field
-from .objects import Objects, Observed
-from .own_limits import as_own, restated, saturation_of, with_own_k
+from .objects import Objects, Observed, OwnK
+from .own_limits import as_own, restated, saturation_of
 from .selection.flux_limits import Horizon
 from .table_reading import Column, TableReading
 
@@ -324,8 +324,7 @@ class Observation:
                 f"The luminosities differ from those of their fluxes by {np.median(offset):.1f} dex. Check the unit of "
                 "each column. To count something other than this band's luminosity, pass it as quantity=."
             )
-        nominal, note = with_own_k(field, objects.z, objects.nominal, objects.luminosity, own_faint)
-        part = replace(part, objects=objects._replace(nominal=nominal), has_own_k=True, notes=(*part.notes, note))
+        part = replace(part, has_own_k=True, own_k=OwnK(field, objects.luminosity - objects.nominal, own_faint))
         # A cut in the listed luminosity is no cut in the nominal one, so the field cannot apply it.
         has_cut = np.isfinite(part.cut).any() and not any(self._criteria.limit_columns)
         return as_own(part) if has_cut else part

@@ -11,7 +11,8 @@ from ..errors import InputError
 from ..io.cells import flag_candidates
 from ..io.units import parse_unit, quantity_from_text
 from ..results.replicates import generator
-from ..sample.columns import Data, ends, numbers
+from ..sample.columns import ends, numbers
+from ..sample.data import Data
 from .band import Scale
 from .catalog import Catalog
 from .criteria import Criteria, criteria_of, range_unit

@@ -10,7 +10,8 @@ from .._kernels import Array
 from ..errors import InputError, refuse_rows, require_choice
 from ..io.units import parse_unit
 from ..sample.axis import Axis
-from ..sample.columns import Data, unmask
+from ..sample.columns import unmask
+from ..sample.data import Data
 from ..sample.reading import Reading
 from .space import Space
 
@@ -66,7 +67,7 @@ class TableReading:
         reading.require(blank, axis.name)
         self.exclude(blank, f"no value of {axis.name}")
         self.is_single_precision |= reading.listed.is_single_precision
-        return Column(values, reading.axis, reading.sides(None, None, None, None), axis.unit is None)
+        return Column(values, reading.axis, reading.sides(), axis.unit is None)
 
     def refuse_limits(self, column: Column, needed: str) -> None:
         fix = f"Each object needs a measured {needed}: remove those rows."

@@ -9,7 +9,8 @@ import numpy as np
 from .._kernels import Array
 from ..errors import InputError
 from ..sample.axis import Axis
-from ..sample.columns import Data, numbers
+from ..sample.columns import numbers
+from ..sample.data import Data
 from ..sample.sample import exact_column
 
 

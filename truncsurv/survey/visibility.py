@@ -197,7 +197,11 @@ class Visibility:
         slope = steepest
         if objects.z.size >= FEWEST_FOR_A_RELATION and np.ptp(objects.nominal) and not catalog.counts_luminosity:
             slope = np.clip(np.polyfit(objects.nominal, objects.value, 1)[0], 0, steepest)
-        faintest = max(faintest, objects.nominal.min() - UNSEEN_DEX * sky.per_dex)
+        least = objects.nominal.min()
+        if sky.has_own_limits and len(catalog.skies) > 1:
+            # One small field's faintest object is bright by chance.
+            least = min(least, catalog.faintest_own[sky.parts[0].can_evolve])
+        faintest = max(faintest, least - UNSEEN_DEX * sky.per_dex)
         if not sky.parts[0].can_evolve:
             # A z_max at the end of the survey says only that the object is brighter than that.
             margin = np.where(objects.nominal < sky.fields[0].dimming(sky.fields[0].nodes[-1:]), margin, np.inf)

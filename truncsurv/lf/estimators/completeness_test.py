@@ -107,7 +107,7 @@ def _evolution(catalog: Catalog, flux: Array, evolution: Any) -> tuple[float, fl
         margin = flux - np.median(flux)
         objects = part.objects._replace(low=np.maximum(part.objects.low, part.objects.luminosity - margin))
         brighter = replace(part, objects=objects).take(np.flatnonzero(margin >= 0))
-        fit = Evolution(replace(catalog, parts=(brighter,)), None)
+        fit = Evolution(replace(catalog, found=(brighter,)), None)
         if abs(fit.z_without_evolution) > SIGNIFICANT / 1.5 and np.isfinite(fit.error) and not part.has_own_k:
             return fit.k, fit.error, f"evolution removed: k = {fit.k:.2f} +/- {fit.error:.2f}, from the brighter half"
     return 0.0, 0.0, "the brighter half shows no evolution, and none is assumed"

@@ -62,7 +62,9 @@ def jackknife(
     >>> ts.lf.jackknife(ts.lf.vmax, galaxies, [-22, -21, -20], regions=strips).covariance.shape
     (2, 2)
     """
-    column, name = require_catalog(catalog).data.resolve(regions, "regions")
+    if not len(require_catalog(catalog)):
+        raise InputError("A jackknife needs objects, and this catalog is empty. The estimator alone gives its limits.")
+    column, name = catalog.data.resolve(regions, "regions")
     levels, labels = categories(catalog.for_objects(column), name, len(catalog))
     levels, shares = _shares(levels, areas)
     if not FEWEST_REGIONS <= len(levels) <= MOST_REGIONS:

@@ -176,6 +176,7 @@ class BinnedLuminosityFunction(Result):
             phi, lower, upper = (columns[each][row] for each in ("phi", "phi_lower", "phi_upper"))
             # A limit from a sliver of a bin bounds nothing, and its arrow would stretch the axis.
             is_sliver = ~(phi > 0) & (part.coverage < 0.5 * part.coverage.max())
+            is_sliver &= bool((phi > 0).any())
             if part.complete is not None:
                 is_sliver &= self._count[row] == 0
             phi = np.where(is_sliver, np.nan, phi)

@@ -11,7 +11,8 @@ from ..._kernels import Array
 from ..._kernels.ties import count_up_to, slack
 from ...errors import InputError, refuse_rows
 from ...io.units import quantity_from_text
-from ...sample.columns import Data, numbers
+from ...sample.columns import numbers
+from ...sample.data import Data
 from ...sample.placeholders import without_placeholders
 from ..band import Band, band_of
 from ..dimming import Dimming

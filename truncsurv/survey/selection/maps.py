@@ -9,7 +9,8 @@ import numpy as np
 from ..._kernels import Array
 from ..._kernels.ties import slack
 from ...errors import InputError, refuse_rows
-from ...sample.columns import Data, numbers, yes_or_no
+from ...sample.columns import numbers, yes_or_no
+from ...sample.data import Data
 from ..band import Scale
 from ..space import Space
 from ..user_functions import column_of, evaluated, require_fractions

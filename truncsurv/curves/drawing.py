@@ -9,8 +9,8 @@ from .._kernels.curve import Curve
 from ..errors import require_choice
 from ..plotting import axes, curves, lines
 from ..results.result import sigmas
-from .rows import ABOVE, BELOW, BETWEEN
-from .sample import Sample
+from ..sample.rows import ABOVE, BELOW, BETWEEN
+from ..sample.sample import Sample
 
 MAX_ARROWS = 150
 LOG_SPAN = 30
@@ -76,5 +76,5 @@ def draw_scatter(x: Sample, y: Sample, ax: Any, *, may_be_log: bool = False) -> 
         axes.label_axis(axis, sample.name, sample.unit, sample.axis.is_magnitude)
     is_between = x.rows.side == BETWEEN
     across = np.where(is_between, x.rows.value / 2 + x.rows.high / 2, x.rows.value)
-    lines.draw_data(ax, across, y.rows.low, y.rows.high, x.rows.side * ~is_between, y.rows.error, x.rows.error)
+    lines.draw_data(ax, across, y.rows.low, y.rows.high, x.rows.side * ~is_between, y.rows.errors, x.rows.errors)
     return ax

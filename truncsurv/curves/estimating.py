@@ -10,8 +10,8 @@ from .._kernels.double_truncation import DoublyTruncated, Windows
 from .._kernels.product_limit import ProductLimit, empty_risk_gaps
 from .._kernels.ties import slack
 from ..errors import IdentifiabilityError
-from .rows import ABOVE, BELOW
-from .sample import Sample
+from ..sample.rows import ABOVE, BELOW
+from ..sample.sample import Sample
 
 # A product of a million factors carries about this much rounding, so a cdf this near to q is a flat step at q.
 FLAT_STEP = 1e-10

@@ -1,0 +1,1 @@
+"""The nonparametric curve of a sample, and how samples are drawn: what distributions, tests and regressions share."""
