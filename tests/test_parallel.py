@@ -171,7 +171,16 @@ def test_the_command_line_shares_its_work(command, client, parquet):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs process groups")
-def test_an_interrupt_leaves_no_workers_and_no_files(tmp_path):
+@pytest.mark.parametrize(
+    ("ending", "message", "status"),
+    [
+        (lambda process, _: os.killpg(process.pid, signal.SIGINT), "truncsurv: interrupted", 130),
+        (lambda process, _: process.terminate(), "truncsurv: interrupted", 143),
+        (lambda _, workers: workers[-1].kill(), "truncsurv: error: A worker was killed", 2),
+    ],
+    ids=["Ctrl-C", "SIGTERM", "a killed worker"],
+)
+def test_an_interrupt_leaves_no_workers_and_no_files(ending, message, status, tmp_path):
     arguments = ["correlate", "data/disks.csv", "Mstar", "Mdust", "--n-resamples", "900000", "--jobs", "2", "--output"]
     restore = {
         "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
@@ -186,8 +195,9 @@ def test_an_interrupt_leaves_no_workers_and_no_files(tmp_path):
         while len(workers := psutil.Process(process.pid).children(recursive=True)) < 2 and process.poll() is None:
             time.sleep(0.1)
         time.sleep(0.5)
-        os.killpg(process.pid, signal.SIGINT)
-        assert (process.communicate(timeout=60)[1], process.returncode) == ("truncsurv: interrupted\n", 130)
+        ending(process, workers)
+        (line,) = process.communicate(timeout=60)[1].splitlines()
+        assert (line[: len(message)], process.returncode) == (message, status)
     assert (psutil.wait_procs(workers, timeout=10)[1], list(tmp_path.iterdir())) == ([], [])
 
 

@@ -1,6 +1,7 @@
 """The exceptions and the warning of the package, and the wording that their messages share."""
 
 import difflib
+import importlib
 import os
 import warnings
 from collections.abc import Collection, Iterable, Iterator
@@ -78,6 +79,14 @@ def refuse_rows(bad: Any, name: str, problem: str, fix: str, cells: Any = None, 
         f"{rows.size} of {np.size(bad)} rows of {name!r} {problem} "
         f"(row{'s' if rows.size > 1 else ''} {listed}; the first row is 0). {fix}"
     )
+
+
+def optional_module(name: str, purpose: str, extra: str) -> Any:
+    """A library that only ``purpose`` needs, and that the package's ``extra`` installs."""
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        raise ImportError(f'{purpose} needs {name}: pip install {name}, or the "{extra}" extra.') from error
 
 
 def nearest_names(name: str, names: Iterable[Any]) -> str:

@@ -5,7 +5,7 @@ import pickle
 import astropy.units as u
 import numpy as np
 import pytest
-from astropy.table import Column, QTable, Table, join, vstack
+from astropy.table import Column, MaskedColumn, QTable, Table, join, vstack
 from numpy.testing import assert_allclose, assert_array_equal
 
 import truncsurv as ts
@@ -74,6 +74,61 @@ def test_units_follow_and_columns_stay_columns(read):
     assert (1 / table["S"]).unit == 1 / u.mJy
     assert isinstance(table["S"] * table["d"] ** 2, Column)
     assert sides(ts.Sample(pickle.loads(pickle.dumps(1 / table["S"])))) == [0, 1]
+
+
+def test_units_converted_by_hand_are_not_converted_again(read):
+    table = read("dec,near,far,dust,star / (deg),(pc),(kpc),(Mearth),(Msun) / 60,100,0.1,1,3 / 0,120,0.2,10,3")
+    assert_allclose(np.cos(table["dec"] * np.pi / 180), [0.5, 1])
+    assert_allclose(np.cos(table["dec"]), [0.5, 1])
+    assert_allclose(np.log10(table["dust"] * 3e-6 / table["star"]), [-6, -5])
+    assert_allclose(table["far"] - table["near"], [0, 0.08], atol=1e-12)
+    assert_allclose(table["dust"] - np.polyval([0.1, -9], table["near"]), [0, 7])
+    with pytest.raises(ts.InputError, match="bare number"):
+        table["near"] - table["far"] * 1000
+
+
+def test_a_sum_of_logarithms_claims_no_wrong_unit(t):
+    t["Lx"].unit = u.pc
+    assert (10 ** (np.log10(t["S"]) + 2 * np.log10(t["Lx"]))).unit in (None, u.one)
+
+
+def test_tables_stack_with_blanks_and_in_other_units(t, read):
+    blanks, janskys = read("S,Lx / (mJy), / 5,1 / ,2 / <6,3"), read("S,Lx / (Jy), / 0.005,1 / <0.006,2")
+    assert sides(ts.Sample("S", data=vstack([t, blanks]), missing="drop")) == [*UPPER, 0, -1]
+    assert sides(ts.Sample("S", data=vstack([t, janskys]))) == [*UPPER, 0, -1]
+    plain = Table({"S": MaskedColumn([1.0, 2], mask=[True, False], unit="mJy")})
+    for stack in (vstack([t, plain]), vstack([plain, t])):
+        assert (stack["S"].mask.sum(), ts.Sample("S", data=stack, missing="drop").n_limits) == (1, 2)
+
+
+def test_other_numpy_calls_keep_limits_or_are_refused(t, read):
+    assert sides(ts.Sample(np.ma.log10(read("S,x / 5,1 / ,2 / <6,3 / 7,1")["S"]), missing="drop")) == [0, -1, 0]
+    assert sides(ts.Sample(np.delete(t["S"], 1))) == [-1, -1, 0, 0]
+    t["twice"] = 2 * t["S"]
+    t["twice"][0] *= 1.1
+    for column in (t["twice"], np.log10(t["S"], where=t["S"] > 0, out=np.zeros(5))):
+        with pytest.raises(ts.InputError, match="were lost"):
+            ts.Sample(column)
+
+
+def test_a_keyword_cannot_point_turned_limits_the_old_way(read):
+    table = read("star,dust,det / (Msun),(Mearth), / 1,2,1 / 2,3,0 / 1,5,1")
+    assert sides(ts.Sample(table["dust"] / table["star"], data=table, detected="det")) == [0, -1, 0]
+    assert sides(ts.Sample(table["star"] / table["dust"], lower_limit=table["det"] == 0)) == [0, 1, 0]
+    with pytest.raises(ts.InputError, match="turned round"):
+        ts.Sample(table["star"] / table["dust"], data=table, detected="det")
+
+
+def test_a_column_that_rises_with_a_limited_one_by_chance_is_usable(read):
+    table = read("S,d / <1,100 / 2,120 / <3,130 / 4,140 / 8,150")
+    for factor in (table["d"] ** 2, np.sqrt(table["d"].value), np.arange(1.0, 6)):
+        assert sides(ts.Sample("S", data=table) * factor) == UPPER
+
+
+def test_a_row_can_be_added_beside_a_sample(t):
+    table = Table({"S": ts.Sample("S", data=t)})
+    table.add_row(table[0])
+    assert sides(table["S"]) == [*UPPER, -1]
 
 
 ESCAPES = {

@@ -215,6 +215,13 @@ def test_where_refuses_what_it_cannot_decide(where, message, saved, command):
     assert message in errors
 
 
+@pytest.mark.parametrize(("where", "count"), [("ok ne true", 3), ("ok eq 1", 1), ("id eq 4295806720000000001", 1)])
+def test_where_on_booleans_and_long_identifiers(where, count, command, tmp_path):
+    table = Table({"S": M, "ok": [True, False, False, False], "id": 4295806720000000000 + np.arange(4)})
+    ts.write(table, tmp_path / "t.fits")
+    assert f"{count} object" in command("distribution", tmp_path / "t.fits", "S", "--where", *where.split())[1]
+
+
 def test_rows_keep_the_numbers_of_the_file(saved, command):
     path = str(saved("y,x / 1, / 2, / 3, / 4,1 / 5,<2 / 6,3 / 7,4"))
     assert "row 4;" in command("regress", path, "y", "x", "--missing", "drop")[2]

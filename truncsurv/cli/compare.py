@@ -40,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> str:
     if (options.by is None) == (not options.against):
         raise InputError("Give either --by COL, or --against FILE.")
+    if options.prints_intervals and options.plot is None:
+        raise InputError("A test has no interval: here --level sets only the bands of --plot.")
     paths = [options.file, *options.against]
     samples = [
         read_sample(

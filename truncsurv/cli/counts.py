@@ -8,7 +8,7 @@ import truncsurv as ts
 
 from ..errors import InputError
 from .bins import add_bins_argument, bin_edges
-from .outputs import add_output_arguments, write_outputs
+from .outputs import add_output_arguments, summary, write_outputs
 from .samples import add_file_arguments, read_table
 
 BEYOND_AN_AREA = ["completeness", "selection", "bright_limit", "luminosity_range"]
@@ -70,4 +70,4 @@ def run(options: argparse.Namespace) -> str:
         bins = bin_edges(options.bins, scale)
     result = ts.number_counts(sample, bins, area=area)
     write_outputs(options, lambda: result.to_table(options.level), lambda ax: result.plot(ax, level=options.level))
-    return str(result)
+    return summary(result, options, lambda: result.to_table(options.level))

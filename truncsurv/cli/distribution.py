@@ -37,6 +37,13 @@ def _stacked(curves: dict[Any, "ts.Distribution"], options: argparse.Namespace) 
     return stacked
 
 
+def _summary(curve: "ts.Distribution", options: argparse.Namespace) -> str:
+    if not options.prints_intervals:
+        return str(curve)
+    mean, median = (each.interval(options.level) for each in (curve.mean(), curve.median()))
+    return f"{curve}\nIntervals\n  mean {mean}\n  median {median}"
+
+
 def run(options: argparse.Namespace) -> str:
     table = complete_rows(options, read_table(options), options.by)
     sample = read_sample(options, table, options.column)
@@ -54,5 +61,6 @@ def run(options: argparse.Namespace) -> str:
 
     write_outputs(options, lambda: _stacked(curves, options), draw)
     return "\n\n".join(
-        f"{'' if group is None else f'{options.by} = {group}: '}{curve}" for group, curve in curves.items()
+        f"{'' if group is None else f'{options.by} = {group}: '}{_summary(curve, options)}"
+        for group, curve in curves.items()
     )

@@ -9,23 +9,27 @@ import truncsurv as ts
 
 from ..errors import InputError, NoRowsError
 from .bins import add_bins_argument, bin_edges, range_of
-from .methods import add_method_argument, method_options
+from .methods import RANDOM, add_method_argument, method_options, spelt
 from .models import add_model_arguments, model_class, model_parameters
-from .outputs import add_output_arguments, write_outputs
+from .outputs import add_output_arguments, summary, write_outputs
 from .resampling import add_random_arguments, random_keywords
 from .samples import add_file_arguments, read_table
 
 BINNED = ("cminus", "page_carrera", "vmax", "swml")
 SMOOTH = ("fit", "schafer", "kelly")
 # Each method, and the options beyond the common ones that it takes.
-METHODS = dict.fromkeys(BINNED, tuple[str, ...]()) | {
-    "cminus": ("evolution", "n_resamples"),
-    "fit": ("model", "params", "fix", "conditional", "within", "error"),
-    "schafer": (),
-    "kelly": (),
+BINS = ("bins", "z_bins", "level")
+METHODS = {
+    "cminus": (*BINS, "jackknife", "evolution", "n_resamples", *RANDOM),
+    "page_carrera": (*BINS, "jackknife"),
+    "vmax": (*BINS, "jackknife"),
+    "swml": (*BINS, "jackknife"),
+    "fit": (*BINS, "jackknife", "model", "params", "fix", "conditional", "within", "error"),
+    "schafer": BINS,
+    "kelly": (*BINS, *RANDOM),
     "v_over_vmax": (),
-    "cumulative": ("evolution", "n_resamples"),
-    "density_evolution": ("evolution", "n_resamples", "brighter_than", "duration"),
+    "cumulative": ("level", "evolution", "n_resamples", *RANDOM),
+    "density_evolution": ("z_bins", "level", "evolution", "brighter_than", "duration", "n_resamples", *RANDOM),
     "completeness_test": ("evolution",),
 }
 OBSERVED = (
@@ -72,7 +76,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     columns.add_argument("--completeness", metavar="COL", help="the completeness at each object")
     columns.add_argument("--min-completeness", type=float, metavar="X", help="raise any lower completeness to this")
     method = parser.add_argument_group("method")
-    add_method_argument(method, METHODS, "cminus")
     add_bins_argument(method, "absolute magnitude, or log10 of erg/s, W/Hz or the quantity")
     method.add_argument("--z-bins", type=float, nargs="+", metavar="EDGE", help="edges of the redshift slices")
     method.add_argument("--evolution", type=_evolution, default="auto", metavar="K", help="auto, none or k")
@@ -80,10 +83,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     method.add_argument(
         "--jackknife", metavar="COL", help="take errors from leaving out each sky region in this column"
     )
-    method.add_argument(
-        "--brighter-than", metavar="L", help="for density_evolution: the luminosity at z = 0 to count above"
-    )
-    method.add_argument("--duration", metavar="TIME", help='for density_evolution: give a rate, such as over "9 yr"')
+    method.add_argument("--brighter-than", metavar="L", help="the luminosity at z = 0 to count above")
+    method.add_argument("--duration", metavar="TIME", help='give a rate, such as over "9 yr"')
     parametric = parser.add_argument_group("for --method fit; --params are starting values")
     add_model_arguments(parametric)
     parametric.add_argument("--fix", nargs="+", default=[], metavar="NAME", help="hold these at their starting values")
@@ -96,6 +97,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parametric.add_argument("--error", metavar="COL", help="column or number: errors in mag or dex, for Eddington bias")
     add_random_arguments(parser)
     add_output_arguments(parser)
+    add_method_argument(parser, METHODS, "cminus")
 
 
 def _edges(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
@@ -157,7 +159,7 @@ def _estimate(options: argparse.Namespace, catalog: "ts.Catalog", random: dict[s
 
     method = options.method
     arguments = []
-    keywords = dict(random) if method == "kelly" or "n_resamples" in METHODS[method] else {}
+    keywords = dict(random) if "seed" in METHODS[method] else {}
     if "evolution" in METHODS[method]:
         keywords["evolution"] = options.evolution
     if options.n_resamples is not None:
@@ -188,12 +190,24 @@ def _partition_threads(options: argparse.Namespace, catalog: "ts.Catalog") -> An
     return dask.config.set(num_workers=options.jobs)
 
 
+def _check_options(options: argparse.Namespace) -> None:
+    is_folder = options.file.is_dir()
+    given = method_options(options, METHODS, always=("jobs", "scheduler") if is_folder else ())
+    if is_folder and (options.where or options.format):
+        raise InputError("--where and --format cannot be applied to a folder of Parquet files.")
+    is_tabulated = options.method != "fit" and (options.output or options.prints_intervals)
+    for name in ("bins", "z_bins"):
+        if name in given and options.method in SMOOTH and not (options.plot or is_tabulated):
+            shown = "--plot" if options.method == "fit" else "--plot or --output"
+            raise InputError(f"--method {options.method} has no bins: {spelt(name)} shapes only its {shown}.")
+
+
 def run(options: argparse.Namespace) -> str:
-    method_options(options, METHODS)
+    _check_options(options)
     catalog = _catalog(options)
     with random_keywords(options) as random, _partition_threads(options, catalog):
         result = _estimate(options, catalog, random)
-    level = {} if options.method in ("v_over_vmax", "completeness_test") else {"level": options.level}
+    level = {"level": options.level} if "level" in METHODS[options.method] else {}
 
     def table() -> Any:
         is_curve = options.method in ("schafer", "kelly")
@@ -211,4 +225,4 @@ def run(options: argparse.Namespace) -> str:
         result.plot(ax, **level)
 
     write_outputs(options, table, draw)
-    return str(result)
+    return summary(result, options, table) if level else str(result)

@@ -6,13 +6,14 @@ from typing import Any
 import truncsurv as ts
 
 from ..errors import InputError
-from .methods import add_method_argument, method_options
-from .outputs import add_output_arguments, write_outputs
+from .methods import RANDOM, add_method_argument, method_options
+from .outputs import add_output_arguments, summary, write_outputs
 from .resampling import add_random_arguments, random_keywords
 from .samples import (
     add_file_arguments,
     add_sample_arguments,
     column_or_value,
+    complete_rows,
     read_sample,
     read_table,
     uses_options,
@@ -21,14 +22,14 @@ from .samples import (
 # Each method, and the options beyond the common ones that it takes.
 METHODS = {
     "tobit": ("distribution", "df", "scale", "robust", "estimator"),
-    "heckman": ("selected", "selection", "estimator", "n_resamples"),
-    "clad": ("n_resamples",),
-    "symmetric_least_squares": ("n_resamples",),
+    "heckman": ("selected", "selection", "estimator", "n_resamples", *RANDOM),
+    "clad": ("n_resamples", *RANDOM),
+    "symmetric_least_squares": ("n_resamples", *RANDOM),
     "buckley_james": (),
     "cox": (),
     "akritas_theil_sen": (),
-    "schmitt": ("bins", "n_resamples"),
-    "errors_in_variables": ("chains", "max_iterations"),
+    "schmitt": ("bins", "n_resamples", *RANDOM),
+    "errors_in_variables": ("chains", "max_iterations", *RANDOM),
 }
 LINES = ("akritas_theil_sen", "schmitt", "errors_in_variables")
 
@@ -37,32 +38,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
     parser.add_argument("y", metavar="Y", help="the column to explain")
     parser.add_argument("covariates", nargs="*", metavar="X", help="its covariates")
-    add_method_argument(parser, METHODS, "tobit")
     group = parser.add_argument_group("options of some methods")
-    group.add_argument("--estimator", choices=("ml", "two-step", "semiparametric"), help="for tobit and heckman")
-    group.add_argument("--distribution", choices=("normal", "logistic", "t"), help="the errors of tobit")
+    group.add_argument("--estimator", choices=("ml", "two-step", "semiparametric"), help="how to estimate")
+    group.add_argument("--distribution", choices=("normal", "logistic", "t"), help="the law of the errors")
     group.add_argument("--df", type=float, help="the degrees of freedom of t")
-    group.add_argument("--scale", nargs="+", metavar="COL", help="covariates of tobit's log sigma")
-    group.add_argument("--robust", action="store_const", const=True, help="sandwich errors for tobit")
-    group.add_argument("--selected", metavar="COL", help="for heckman: yes-or-no column, or COL=CODE")
-    group.add_argument("--selection", nargs="+", metavar="COL", help="for heckman: all that affects selection")
-    group.add_argument("--bins", type=int, metavar="N", help="for schmitt: the method as published, on N by N bins")
+    group.add_argument("--scale", nargs="+", metavar="COL", help="covariates of log sigma")
+    group.add_argument("--robust", action="store_const", const=True, help="sandwich errors")
+    group.add_argument("--selected", metavar="COL", help="yes-or-no column, or COL=CODE")
+    group.add_argument("--selection", nargs="+", metavar="COL", help="all that affects selection")
+    group.add_argument("--bins", type=int, metavar="N", help="the method as published, on N by N bins")
     group.add_argument("--n-resamples", type=int, metavar="N", help="bootstrap draws")
-    group.add_argument("--chains", type=int, metavar="N", help="for errors_in_variables")
-    group.add_argument("--max-iterations", type=int, metavar="N", help="for errors_in_variables")
+    group.add_argument("--chains", type=int, metavar="N", help="the number of chains")
+    group.add_argument("--max-iterations", type=int, metavar="N", help="the longest that a chain may run")
     add_sample_arguments(parser, title="limits and units of Y")
     add_sample_arguments(parser, "x-", "limits and units of the first X")
     add_random_arguments(parser)
     add_output_arguments(parser)
+    add_method_argument(parser, METHODS, "tobit")
 
 
 def _keywords(options: argparse.Namespace) -> dict[str, Any]:
     given = method_options(options, METHODS)
+    if uses_options(options, "x_") and not options.covariates:
+        raise InputError("The --x- options describe the first X, and there is none.")
     if options.x_error is not None and options.x_snr is None and options.method != "errors_in_variables":
         raise InputError(
             f"--method {options.method} takes X as exact. With --x-error, use --method errors_in_variables."
         )
-    return {"method" if name == "estimator" else name: value for name, value in given.items()}
+    return {"method" if name == "estimator" else name: value for name, value in given.items() if name not in RANDOM}
 
 
 def _fit(options: argparse.Namespace, table: Any, keywords: dict[str, Any]) -> Any:
@@ -81,6 +84,7 @@ def _fit(options: argparse.Namespace, table: Any, keywords: dict[str, Any]) -> A
             or uses_options(options, "x_")
         ):
             raise InputError("--method heckman needs --selected and --selection, and takes its columns as they are.")
+        table = complete_rows(options, table, *options.selection).changed(missing_values=options.missing_values)
         return ts.heckman(
             options.y, names, data=table, **(keywords | {"selected": column_or_value(options.selected, table)})
         )
@@ -94,7 +98,7 @@ def _fit(options: argparse.Namespace, table: Any, keywords: dict[str, Any]) -> A
 def run(options: argparse.Namespace) -> str:
     keywords, table = _keywords(options), read_table(options)
     with random_keywords(options) as random:
-        is_random = {"n_resamples", "chains"} & set(METHODS[options.method])
+        is_random = "seed" in METHODS[options.method]
         result = _fit(options, table, keywords | (random if is_random else {}))
     write_outputs(options, lambda: result.to_table(options.level), lambda ax: result.plot(ax, level=options.level))
-    return str(result)
+    return summary(result, options, lambda: result.to_table(options.level))

@@ -1,15 +1,18 @@
 """The options of commands that resample or can share their work."""
 
 import argparse
+import logging
 import signal
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, TruncsurvError
 
 MAX_JOBS = 1024
 SECONDS_TO_CONNECT = 10
+WORKER_KILLED = "A worker was killed before it finished, perhaps for lack of memory. Try fewer workers."
 
 
 def add_random_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,18 +26,48 @@ def add_random_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--no-progress", dest="progress", action="store_false", help="never show a progress bar")
 
 
+def _prepare_worker() -> None:
+    """Workers leave Ctrl-C to the command, which ends them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise InputError('--scheduler needs the "dask" extra: pip install ".[dask]".') from error
+    # Its log would bury the one line that says what happened.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+    try:
+        client = Client(address, timeout=SECONDS_TO_CONNECT)
+    except ValueError as error:
+        raise InputError(f"--scheduler needs an address such as tcp://127.0.0.1:8786: {error}") from error
+    with client:
+        try:
+            yield client
+        except KilledWorker as error:
+            raise TruncsurvError(WORKER_KILLED) from error
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise TruncsurvError(f"The cluster at {address} closed before the work was done.") from error
+
+
 @contextmanager
 def _processes(jobs: int) -> Iterator[Any]:
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
-    # The workers leave Ctrl-C to this process, which ends them.
-    with ProcessPoolExecutor(jobs, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)) as pool:
+    with ProcessPoolExecutor(jobs, initializer=_prepare_worker) as pool:
         try:
             yield pool
-        except BaseException:
+        except BaseException as error:
             for worker in multiprocessing.active_children():
                 worker.kill()
+            if isinstance(error, BrokenExecutor):
+                raise TruncsurvError(WORKER_KILLED) from error
             raise
 
 
@@ -45,14 +78,7 @@ def random_keywords(options: argparse.Namespace) -> Iterator[dict[str, Any]]:
         raise InputError(f"--jobs must be from 1 to {MAX_JOBS}, not {options.jobs}.")
     keywords = {"rng": options.seed, "progress": options.progress}
     if options.scheduler is not None:
-        try:
-            from distributed import Client
-
-            workers = Client(options.scheduler, timeout=SECONDS_TO_CONNECT)
-        except ImportError as error:
-            raise InputError('--scheduler needs the "dask" extra: pip install ".[dask]".') from error
-        except ValueError as error:
-            raise InputError(f"--scheduler needs an address such as tcp://127.0.0.1:8786: {error}") from error
+        workers = _cluster(options.scheduler)
     elif options.jobs > 1:
         workers = _processes(options.jobs)
     else:

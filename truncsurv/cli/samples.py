@@ -24,6 +24,7 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="a catalogue, in any format that truncsurv reads")
     group = parser.add_argument_group("reading")
     group.add_argument("--format", help="the file's format, if it is not recognised")
+    group.add_argument("--allow-partial", action="store_true", help="take a VOTable that its archive cut short")
     group.add_argument("--missing", choices=("raise", "drop"), default="raise", help="what to do with blank values")
     group.add_argument("--missing-values", type=float, nargs="*", metavar="X", help="numbers that mean no value")
     group.add_argument(
@@ -56,7 +57,7 @@ def read_table(options: argparse.Namespace, path: Path | None = None) -> Any:
     from ..sample.data import Data
     from .where import chosen_rows
 
-    table = ts.read(path or options.file, options.format)
+    table = ts.read(path or options.file, options.format, allow_partial=options.allow_partial)
     values = [each for value in vars(options).values() for each in (value if isinstance(value, list) else [value])]
     for name in {value for value in values if isinstance(value, str)} - {*table.colnames, options.command}:
         matches = [column for column in table.colnames if column.lower() == name.lower() and column not in values]
@@ -96,13 +97,19 @@ def complete_rows(options: argparse.Namespace, table: Any, *names: str | None) -
     """With ``--missing drop``, the rows in which none of the named columns is missing."""
     import numpy as np
 
-    from ..errors import warn
+    from ..errors import refuse_rows, warn
+    from ..sample.columns import unmask
 
     blank = np.zeros(table.size, dtype=bool)
-    for column in (table[name] for name in names if name is not None and options.missing == "drop"):
-        blank |= np.ma.getmaskarray(column)
-        if column.dtype.kind in "fi":
-            blank |= np.isnan(np.asarray(column)) | np.isin(column, options.missing_values or ())
+    for name in filter(None, names):
+        cells, mask, _ = unmask(table[name]) if not isinstance(table[name], ts.Sample) else (blank, None, None)
+        is_missing = np.zeros(table.size, dtype=bool) if mask is None else mask
+        if cells.dtype.kind in "fiu":
+            is_missing = is_missing | np.isnan(cells) | np.isin(cells, options.missing_values or ())
+        if options.missing != "drop":
+            fix = 'Fill them in. To leave them out, pass missing="drop".'
+            refuse_rows(is_missing, name, "are blank", fix, None, table.origin)
+        blank |= is_missing
     if not blank.any():
         return table
     warn(f"{blank.sum()} rows with no value of {' or '.join(filter(None, names))} were left out.")
@@ -112,7 +119,7 @@ def complete_rows(options: argparse.Namespace, table: Any, *names: str | None) -
 def uses_options(options: argparse.Namespace, prefix: str = "") -> bool:
     """Whether any option describes the column that has this prefix."""
     names = (*COLUMN_KEYWORDS, "unit", "truncation", "snr", "to", "log10", "weights", "counts")
-    return any(getattr(options, prefix + name, None) for name in names)
+    return any(getattr(options, prefix + name, None) not in (None, False) for name in names)
 
 
 def _keyword(name: str, text: str, table: Any) -> Any:

@@ -1,6 +1,7 @@
 """Numbers as tables print them: with limit signs, errors and note marks."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ NO_INFORMATION = "?"
 
 BLANKS: tuple[str, ...] = (
     "",
+    ".",
+    "~",
     "...",
     "--",
     "---",
@@ -42,6 +45,7 @@ SIGNS |= dict.fromkeys(("≤", "<=", "=<", "≲", "⩽", "<~", "~<", "<<", "$<$"
 SIGNS |= dict.fromkeys(("≥", ">=", "=>", "≳", "⩾", ">~", "~>", ">>", "$>$", "&gt;", "ges", "gsim", ">or="), 1)
 PLUS_MINUS = ("±", "+or-", "+/-", "+-", "\\pm")
 MAX_CELL_LENGTH = 120
+MOST_PADDING = 20
 
 _UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?"
 _CELL = re.compile(
@@ -53,7 +57,8 @@ _CELL = re.compile(
       | _-(?P<minus_first>{_UNSIGNED})\s*\^\+(?P<plus_second>{_UNSIGNED}) )?
     \s*(?(open)\))
     (?: \s*[x×*]\s*10\^\(?(?P<power>[-+]?\d+)\)? | (?(open)[eE](?P<exponent>[-+]?\d+)|(?!)) )?
-    (?P<note> (?<!\s)[a-j] | \s*\^[a-zA-Z*†‡](?:,\s?[a-z])* | \s*\^\(\w\w?\) | \s*[(\[][a-z][)\]] | \s*[*†‡:?]+ )?""",
+    (?P<note> (?<!\s)[a-jA-FH-J] | \s*\^[a-zA-Z*†‡](?:,\s?[a-z])*
+      | \s*\^\(\w\w?\) | \s*[(\[][a-z][)\]] | \s*[*†‡:?]+ )?""",
     re.VERBOSE | re.ASCII,
 )
 _IS_PLAIN = np.zeros(256, dtype=bool)
@@ -72,6 +77,22 @@ class Cells(NamedTuple):
     notes: Array | None
 
 
+def is_uneven(longest: int, count: int, total: int) -> bool:
+    """Whether ``count`` pieces of text, padded to the longest, would take far more memory than they hold."""
+    return longest * count > MOST_PADDING * (total + count) + 1_000_000
+
+
+def has_uneven_lines(text: str) -> bool:
+    ends = np.flatnonzero(np.frombuffer(text.encode("ascii", "replace"), np.uint8) == ord("\n"))
+    return is_uneven(int(np.diff(ends, prepend=0, append=len(text)).max()), ends.size, len(text))
+
+
+def text_array(cells: Sequence[str]) -> Array:
+    """NumPy's text pads every cell to the longest, so an uneven column keeps its Python strings."""
+    lengths = list(map(len, cells))
+    return np.array(cells, dtype=object if is_uneven(max(lengths, default=0), len(lengths), sum(lengths)) else str)
+
+
 def flag_candidates(name: str, names: list[str]) -> list[str]:
     """The columns that may flag a column's limits: ``l_NAME`` and ``f_NAME``, also with their case changed."""
     # astropy puts an underscore before a name that starts with a digit, but not before its flag's.
@@ -81,6 +102,8 @@ def flag_candidates(name: str, names: list[str]) -> list[str]:
 
 def is_number(cell: str) -> bool:
     """Whether a cell holds a number or a limit, with either decimal mark."""
+    if re.fullmatch(r"-?\d+\.?\d*", cell, re.ASCII):
+        return True
     if not re.search(r"\d", cell):
         return False
     return _parse_cell(re.sub(r"(?<=\d)[.,](?=\d{3}[.,]\d)", "", cell).replace(",", ".")) is not None
@@ -104,11 +127,15 @@ def _parse_cell(cell: str) -> tuple[float, int, float, float, str] | None:
     if match is None or (match["open"] and not (match["error"] or match["plus"] or match["minus_first"])):
         return None
 
+    # In 1.2^+0.3_-0.2E-14 the one exponent, at the end, belongs to all three numbers.
+    first, last = match["plus"] or match["minus_first"], match["minus"] or match["plus_second"]
+    shared = re.split("[eEdD]", last)[1:] if last and not re.search("[eEdD]", match["value"] + first) else []
+
     def number(digits: str | None) -> float:
         mantissa, _, exponent = (
             (digits or "nan").replace(" ", "").replace("--", "-").lower().replace("d", "e").partition("e")
         )
-        power = int(exponent or 0) + int(match["power"] or match["exponent"] or 0)
+        power = int(exponent or "".join(shared) or 0) + int(match["power"] or match["exponent"] or 0)
         return np.nan if digits is None else float(f"{mantissa}e{power}")
 
     if match["error"] and not _exponent_is_clear(match["value"], match["error"]):
@@ -128,7 +155,7 @@ def _plain_numbers(text: Array) -> tuple[Array, Array]:
     plain = codes[:, 0] != 0
     plain[np.flatnonzero(~_IS_PLAIN[codes]) // codes.shape[1]] = False
     narrow = codes.view(f"S{codes.shape[1]}").reshape(-1)
-    for blank in (b"-", b"--", b"---", b"..."):
+    for blank in (b".", b"-", b"--", b"---", b"..."):
         plain &= narrow != blank
     try:
         values[plain] = np.fromiter(map(float, narrow[plain].tolist()), float)

@@ -15,7 +15,7 @@ _SYMBOLS = {
 }  # fmt: skip
 _SILENT = re.compile(
     r"\\(?:phantom|hphantom|textcolor|color|hspace\*?|label)\{(?:[^{}]|\{[^{}]*\})*\}|\\(?:rm|bf|it|sc|tt|mathrm|mathbf|mathit|text|textbf|textit|"
-    r"textrm|texttt|textsc|emph|mbox|ensuremath|llap|rlap|colhead|dcolhead|num|textnormal|phn|phs|phd|left|right|small|footnotesize)(?![A-Za-z])\s*"
+    r"textrm|texttt|textsc|emph|mbox|ensuremath|llap|rlap|colhead|dcolhead|nocolhead|num|textnormal|phn|phs|phd|left|right|small|footnotesize)(?![A-Za-z])\s*"
 )
 _LITERALS = {"\\": "\ue000", "~": "\ue001", "$": "\ue002", "{": "\ue003", "}": "\ue004"}
 _RESTORE = str.maketrans({stand_in: character for character, stand_in in _LITERALS.items()})
@@ -29,6 +29,7 @@ _ESCAPES = str.maketrans(
 
 def from_latex(text: str) -> str:
     """The plain text of a LaTeX fragment: ``$F_{\\rm 13CO}$`` is ``F_13CO``."""
+    text = re.sub(r"\$([\d.+-]+ ?\\pm ?[\d.]+)\$ ?(?=[eE][-+]?\d)", r"(\1)", text)
     text = re.sub(r"\\(?:tablenotemark|tablefootmark|tnote|textsuperscript|footnotemark)\s*[{\[]", "^{", text)
     text = re.sub(r"\\([${}])", lambda match: _LITERALS[match[1]], _SILENT.sub("", text))
     text = re.sub(r"\\[,;:! ]|~", " ", re.sub(r"(?<=\d)\\,(?=\d{3}\b)", "", text))

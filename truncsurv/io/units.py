@@ -39,6 +39,8 @@ _SPELLINGS = [
 ]
 # In a catalogue these are planets' masses and radii, and ångströms; astropy would read megajoules and amperes.
 _MISREAD = re.compile(r"[MR][JE]|m?A")
+# "1030 erg/s" was 10^30 erg/s before it was copied, or so it seems.
+_LOST_SUPERSCRIPT = re.compile(r"[x×]? ?10[1-9]\d? ?[A-Za-z]")
 _PER_HOUR = ("ct", "ph", "deg", "arcmin", "arcsec", "mas", "mag", "km")
 
 
@@ -62,7 +64,7 @@ def _from_text(original: str) -> Any:
     text = simplified(original)
     if _NO_UNIT.fullmatch(text):
         return None
-    if len(text) > MAX_UNIT_LENGTH or _MISREAD.fullmatch(text):
+    if len(text) > MAX_UNIT_LENGTH or _MISREAD.fullmatch(text) or _LOST_SUPERSCRIPT.match(text):
         return u.UnrecognizedUnit(original)
     logarithm = re.fullmatch(r"\[(.*)\]|(?:dex|log_?(?:10)?) ?(?:[(\[](.*)[)\]]| (.+))", text)
     if logarithm is None:
@@ -71,7 +73,8 @@ def _from_text(original: str) -> Any:
     inner = _from_text(logarithm[1] or logarithm[2] or logarithm[3] or "")
     if inner is None or inner == u.one:
         return u.dex
-    return u.UnrecognizedUnit(original) if isinstance(inner, (u.UnrecognizedUnit, u.LogUnit)) else u.dex(inner)
+    is_logarithm = isinstance(inner, u.LogUnit) or inner in (u.mag, u.dex)
+    return u.UnrecognizedUnit(original) if is_logarithm or isinstance(inner, u.UnrecognizedUnit) else u.dex(inner)
 
 
 def _means_little_h(unit: Any) -> bool:
@@ -88,6 +91,8 @@ def parse_unit(unit: Any) -> Any:
         return _from_text(unit.name)
     if not isinstance(unit, (u.UnitBase, u.FunctionUnitBase)):
         return u.Unit(unit)
+    if getattr(unit, "name", "") == "%":  # CDS has a percent of its own, which cannot be typeset
+        return u.percent
     if getattr(unit, "name", "") == "redshift" or (
         isinstance(unit, u.CompositeUnit) and not unit.bases and unit.scale == 1
     ):

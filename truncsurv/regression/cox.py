@@ -10,7 +10,7 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.newton import maximize
 from .._kernels.partial_likelihood import PartialLikelihood
-from ..errors import ConvergenceError, IdentifiabilityError, InputError, require_choice
+from ..errors import ConvergenceError, IdentifiabilityError, InputError, optional_module, require_choice
 from ..plotting import axes
 from ..results.hypothesis_test import HypothesisTest
 from ..results.result import ONE_SIGMA
@@ -43,11 +43,11 @@ class CoxFit(Regression):
 
     @cached_property
     def fitter(self) -> Any:
-        """The same model as a ``lifelines.CoxPHFitter``, for its diagnostics. It is fitted on first use.
+        """The same model as a ``lifelines.CoxPHFitter``, for its diagnostics. It needs the ``lifelines`` extra.
 
         Its durations are the ranks of the values, counted from the side away from the limits.
         """
-        import lifelines
+        lifelines = optional_module("lifelines", "fitter", "lifelines")
 
         design, frame = self._design, to_lifelines(self.sample.rows, self.sample.axis, as_ranks=True)
         columns = {

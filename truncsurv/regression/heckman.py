@@ -233,6 +233,7 @@ def _selected_outcome(outcome: Any, table: Data, rows: Array, size: int) -> Samp
             name,
             data=(table if isinstance(outcome, str) else Data({name: column}, copy=True)).take(rows),
             missing="drop",
+            missing_values=table.missing_values,
         )
         is_blank = np.zeros(size, dtype=bool)
         is_blank[rows[sample.dropped]] = True

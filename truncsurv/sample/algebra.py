@@ -35,7 +35,7 @@ def _is_label(unit: Any) -> bool:
     return isinstance(unit, u.UnrecognizedUnit)
 
 
-def _is_ratio(unit: Any) -> bool:
+def is_ratio(unit: Any) -> bool:
     """Whether a unit is only a number in disguise, such as Earth masses per solar mass."""
     return isinstance(unit, u.CompositeUnit) and unit != u.one and unit.is_equivalent(u.one)
 
@@ -65,6 +65,12 @@ def _is_bare_beside(axis: Axis, other: Axis) -> bool:
 
 
 def _sum(a: Axis, b: Axis, sign: int, name: str) -> Step:
+    if _is_bare_beside(b, a) or _is_bare_beside(a, b):
+        # A column of plain numbers, such as 2 log d, may be the logarithm of something with a unit of its own.
+        a, b = (
+            Axis(own.name, u.dex) if isinstance(own.unit, u.DexUnit) and other.name else own
+            for own, other in ((a, b), (b, a))
+        )
     if _is_bare_beside(b, a):
         is_bare_log = a.is_bare_log or (b.is_bare_log and a.unit is None and sign > 0)
         return Step(Axis(name, a.unit, is_bare_log), (None, None))
@@ -147,11 +153,11 @@ def _function_of(axis: Axis, ufunc: Any) -> Step:
         name = f"-{_bracketed(axis.name)}" if ufunc is np.negative else f"|{axis.name}|"
         return Step(Axis(name, _factor_unit(axis, Axis(""))), (None,))
     if ufunc is np.log10 and not axis.is_logarithmic:
-        is_ratio = _is_ratio(axis.unit)
-        linear = Axis(_bracketed(axis.name), u.one if is_ratio else axis.unit)
-        return Step(linear.logarithm(), (_converter(axis, u.one) if is_ratio else None,))
+        is_number = is_ratio(axis.unit)
+        linear = Axis(_bracketed(axis.name), u.one if is_number else axis.unit)
+        return Step(linear.logarithm(), (_converter(axis, u.one) if is_number else None,))
     if ufunc in (np.log10, np.log, np.log2):
-        return Step(Axis(name), (_converter(axis, u.one) if _is_ratio(axis.unit) else None,))
+        return Step(Axis(name), (_converter(axis, u.one) if is_ratio(axis.unit) else None,))
     is_angle = axis.unit is not None and not _is_label(axis.unit) and axis.unit.is_equivalent(u.rad)
     if ufunc in ANGLES_IN and is_angle:
         return Step(Axis(name), (_converter(axis, u.rad),))

@@ -11,7 +11,7 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.ties import shortest_decimal
 from ..errors import InputError, refuse_rows
-from ..io.cells import BLANKS, NO_INFORMATION, SIGNS, parse_cells
+from ..io.cells import BLANKS, NO_INFORMATION, SIGNS, parse_cells, text_array
 from ..io.units import parse_unit
 from .axis import Axis
 from .cargo import typed_labels
@@ -83,7 +83,8 @@ def unmask(column: Any) -> tuple[Array, Array | None, Any]:
     elif cells.dtype.kind == "O" and _are_numbers(cells, mask):
         cells = np.where(False if mask is None else mask, np.nan, cells).astype(float)
     elif cells.dtype.kind in "OT":
-        cells = cells.astype(object).astype(str)
+        text = text_array(list(map(str, cells.ravel().tolist()))).reshape(cells.shape)
+        cells = text.astype("T") if text.dtype.kind == "O" else text
         blank = np.isin(cells, ("None", "nan", "<NA>"))
         mask = blank if mask is None else mask | blank
     return cells, mask, parse_unit(unit)
@@ -105,7 +106,7 @@ def numbers(column: Any, name: str) -> Numbers:
         refuse_rows(parsed.unreadable, name, "are not numbers", fix, cells.reshape(-1))
         return Numbers(parsed.values.reshape(cells.shape), unit, parsed.signs)
     if cells.dtype.kind not in "fiub":
-        raise InputError(f"{name!r} holds {cells.dtype}, not real numbers.")
+        raise InputError(f"{name!r} holds {'long text' if cells.dtype.kind == 'T' else cells.dtype}, not real numbers.")
     is_narrow = cells.dtype.kind == "f" and cells.dtype.itemsize < 8
     values = shortest_decimal(cells) if is_narrow else cells.astype(np.float64)
     if mask is not None:

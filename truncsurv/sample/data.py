@@ -9,7 +9,7 @@ from astropy.table import MaskedColumn
 
 from .._kernels import Array
 from ..errors import InputError, nearest_names
-from ..io.headings import undecorated
+from ..io.journal.headings import undecorated
 from .axis import Axis
 from .cargo import CHANGED, KEY, Cargo, bare_values, cargo_of
 from .columns import as_array, column_attribute, unmask

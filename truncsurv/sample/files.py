@@ -65,12 +65,12 @@ def _load_cargo(table: LimitedTable) -> None:
                 table[flag].__dict__[KEY] = Cargo(values)
 
 
-def read(path: Any, format: str | None = None) -> Table:
+def read(path: Any, format: str | None = None, *, allow_partial: bool = False) -> Table:
     """Read a catalogue as a journal, VizieR or a person wrote it.
 
     The format is recognised from the contents: ECSV, FITS, VOTable, IPAC, AAS machine-readable, CDS with its
-    ``ReadMe`` beside it, VizieR exports, CSV, TSV, plain columns, LaTeX and AASTeX, any of them gzipped; and, with
-    the ``formats`` extra, Parquet, HDF5 and xlsx.
+    ``ReadMe`` beside it, VizieR exports, CSV, TSV, plain columns, RDB, DAOPHOT, tdat, HTML, LaTeX and AASTeX,
+    any of them gzipped; and, with the ``formats`` extra, Parquet, HDF5 and xlsx.
 
     Limits, errors and note marks inside cells (``<0.3``, ``1.2 ± 0.3``, ``40.7b``) become a numeric column with
     ``l_NAME``, ``e_NAME`` and ``n_NAME`` beside it. Blanks are masked. A column with any other text in it stays
@@ -85,6 +85,8 @@ def read(path: Any, format: str | None = None) -> Table:
     format : str, optional
         One of ``"csv"``, ``"tsv"``, ``"columns"``, ``"ecsv"``, ``"ipac"``, ``"cds"``, ``"mrt"``, ``"latex"``,
         ``"fits"``, ``"votable"``, ``"parquet"``, ``"hdf5"``, ``"xlsx"``, or another that astropy knows.
+    allow_partial : bool
+        Whether to take a VOTable that its archive says it cut short.
 
     Returns
     -------
@@ -95,7 +97,7 @@ def read(path: Any, format: str | None = None) -> Table:
     >>> ts.read("data/disks.csv").colnames
     ['name', 'region', 'Mstar', 'e_Mstar', 'Mdust', 'l_Mdust', 'e_Mdust', 'distance']
     """
-    table = LimitedTable(reader.read(path, format), copy=False)
+    table = LimitedTable(reader.read(path, format, allow_partial), copy=False)
     _restore_samples(table)
     _load_cargo(table)
     return table

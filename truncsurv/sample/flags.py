@@ -1,5 +1,6 @@
 """Which limits a column has, when no keyword says: from its cargo, its flag columns, or not known."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -135,6 +136,17 @@ def _is_power_law_of_both(values: Array, flagged: Array, other: Array) -> bool:
     return False
 
 
+def _is_formula_of(values: Array, flagged: Array, distinct: int) -> bool:
+    """Whether the values, or their logarithms, are exactly a low polynomial in a column or in its logarithm."""
+    with np.errstate(all="ignore"):
+        for x, y in product((flagged, np.log(flagged)), (values, np.log(np.abs(values)))):
+            if np.isfinite(x + y).all():
+                powers = np.vander((x - x.mean()) / np.ptp(x), min(3, distinct - 1))
+                if np.ptp(y - powers @ np.linalg.lstsq(powers, y)[0]) < 1e-6 * np.ptp(y):
+                    return True
+    return False
+
+
 def _source(data: Data, values: Array, own_name: str | None, is_loose: bool) -> str | None:
     """The flagged column that these numbers are plainly a function of. Loose ones were not read with the table."""
     flagged = [name for name in data.names if name != own_name and _has_limits(data, name)]
@@ -154,10 +166,17 @@ def _source(data: Data, values: Array, own_name: str | None, is_loose: bool) -> 
         theirs = partners[name]
         if theirs is None:
             continue
-        if trend(theirs, values[rows]) and np.unique(theirs[np.isfinite(theirs + values[rows])]).size >= min(
-            distinct, BEYOND_CHANCE
-        ):
-            return name
+        is_known = np.isfinite(theirs + values[rows])
+        count = np.unique(theirs[is_known]).size
+        if count >= min(distinct, BEYOND_CHANCE) and trend(theirs, values[rows]):
+            # A few rows may share an order by chance, and so does any sequence with a table that is sorted.
+            rivals = (each for other, each in partners.items() if other not in flagged and each is not None)
+            is_sorted = trend(np.arange(theirs.size), theirs)
+            is_beyond_chance = (count >= BEYOND_CHANCE and not is_sorted) or (
+                looks_computed and not any(trend(each, values[rows]) for each in rivals)
+            )
+            if is_beyond_chance or _is_formula_of(values[rows][is_known], theirs[is_known], count):
+                return name
         usable = (each for other, each in partners.items() if other != name and other in others and each is not None)
         if any(_is_power_law_of_both(values[rows], theirs, each) for each in usable):
             return name
@@ -241,6 +260,8 @@ def catalogue_signs(
             f"{name!r} {source} did not come with it. Make a Sample of the original column, with data=table, and "
             f"compute with that. {NOTHING}"
         )
+    if getattr(column, "is_exact", False):
+        return None
     origin = _source(data, values, stored, stored is None or _was_added(data.peek(stored), data))
     if origin is not None:
         raise InputError(

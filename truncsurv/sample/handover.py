@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels.ties import count_below, tied_ranks
-from ..errors import InputError
+from ..errors import InputError, optional_module
 from .axis import Axis
 from .rows import ABOVE, BELOW, BETWEEN, DETECTED, Rows
 
@@ -22,7 +22,7 @@ def to_scipy(rows: Rows, name: str) -> Any:
 
 
 def to_lifelines(rows: Rows, axis: Axis, *, as_ranks: bool = False) -> Any:
-    import pandas as pd
+    pd = optional_module("pandas", "to_lifelines", "lifelines")
 
     if not rows.product_limit_direction:
         raise InputError(

@@ -12,16 +12,18 @@ from astropy.table import Column, MaskedColumn, Table
 
 from ..errors import InputError
 from ..io.units import parse_unit
-from .algebra import evaluated, is_supported, planned
+from .algebra import Step, evaluated, is_ratio, is_supported, planned
 from .arithmetic import Operand
 from .axis import Axis
 from .cargo import CARRIED, CHANGED, KEY, Cargo, bare_values, cargo_of
 from .columns import column_attribute
 from .flags import catalogue_signs, own_table
 from .operators import Arithmetic
-from .rows import BETWEEN, DETECTED, UNKNOWN, Rows
+from .rows import BELOW, BETWEEN, DETECTED, UNKNOWN, Rows
 
 SAME_UNIT = (np.rint, np.floor, np.ceil, np.trunc, np.maximum, np.minimum, np.fmax, np.fmin, np.hypot, np.remainder)
+MARKS = ("is_from_file", "is_rescaled", "is_exact")
+"""What a column remembers of where it came from. One is exact if it was computed from columns with no limits."""
 JOINING = (np.concatenate, np.hstack, np.where)
 
 
@@ -29,6 +31,10 @@ def _is_numeric(given: Any) -> bool:
     if isinstance(given, (u.UnitBase, u.FunctionUnitBase, list, tuple)):
         return not isinstance(given, (list, tuple)) or np.asarray(given).dtype.kind in "fiub"
     return isinstance(given, (int, float)) or getattr(getattr(given, "dtype", None), "kind", "") in ("f", "i", "u", "b")
+
+
+def _marks(given: Any) -> dict[str, bool]:
+    return {name: True for name in MARKS if getattr(given, "__dict__", {}).get(name)}
 
 
 def _name(given: Any) -> str:
@@ -47,7 +53,10 @@ def limits_of(given: Any) -> Cargo | None:
     try:
         sides = catalogue_signs(given, given, name, table, values, Axis(name, parse_unit(given.unit)))
     except InputError as error:
-        return Cargo(values, lost=str(error))
+        # Until a keyword says which rows are limits, all stand in for them, to show whether they get turned round.
+        is_plain = cargo_of(given) is None and not Axis(name, parse_unit(given.unit)).is_magnitude
+        stand_ins = np.full(values.size, BELOW, dtype=np.int8) if is_plain else getattr(cargo_of(given), "sides", None)
+        return Cargo(values, stand_ins, lost=str(error))
     return Cargo(values, sides) if sides is not None and sides.any() else None
 
 
@@ -76,7 +85,7 @@ def _followed(ufunc: Any, inputs: tuple[Any, ...], limits: list[Cargo | None], r
     lost = next((each.lost for each in limits if each is not None and each.lost), "")
     if not lost and not is_supported(ufunc):
         lost = f"np.{ufunc.__name__} does not say what becomes of a limit."
-    if lost:
+    if lost and not (is_supported(ufunc) and all(each is None or each.sides is not None for each in limits)):
         return Cargo(values, is_changed=True, lost=lost)
     # A row with no result is missing, as it would be in any column, and is not the limits' concern.
     is_known = np.isfinite(values)
@@ -84,25 +93,49 @@ def _followed(ufunc: Any, inputs: tuple[Any, ...], limits: list[Cargo | None], r
     operands = [_on_rows(_operand(*each), values.shape, rows) for each in zip(inputs, limits, strict=True)]
     sides = np.zeros(values.size, dtype=np.int8)
     try:
-        found = evaluated(ufunc, _plan(ufunc, operands), *operands)
+        found = evaluated(ufunc, _plan(ufunc, operands, _has_rescaled(inputs)), *operands)
     except InputError as error:
-        return Cargo(values, is_changed=True, lost=str(error))
+        return Cargo(values, is_changed=True, lost=lost or str(error))
     if (found.side == BETWEEN).any():
         return Cargo(values, is_changed=True, lost="Some rows became intervals. Compute with Samples, which hold them.")
     sides[rows] = found.side
-    return Cargo(values, sides, is_changed=True)
+    return Cargo(values, sides, is_changed=True, lost=lost)
 
 
-def _plan(ufunc: Any, operands: list[Operand]) -> Any:
-    """A Column has always taken any function of its bare numbers, whatever its unit. The result then has none."""
-    if ufunc in (np.add, np.subtract) and not any(
-        each.axis.is_logarithmic or isinstance(each.axis.unit, u.UnrecognizedUnit) for each in operands
-    ):
-        return planned(ufunc, *operands)
+def _plan(ufunc: Any, operands: list[Operand], is_rescaled: bool) -> Step:
+    """A Column has always taken any function of its bare numbers, whatever its unit. The result then has none.
+
+    One that ``is_rescaled`` by a bare number, as in ``dec * np.pi / 180``, may have been converted by hand already.
+    """
+    is_sum = ufunc in (np.add, np.subtract)
+    is_linear = not any(each.axis.is_logarithmic or isinstance(each.axis.unit, u.UnrecognizedUnit) for each in operands)
+    bare = [Operand(Axis(each.axis.name), each.rows) for each in operands]
     try:
-        return planned(ufunc, *operands)
-    except InputError:
-        return planned(ufunc, *(Operand(Axis(each.axis.name), each.rows) for each in operands))
+        step = planned(ufunc, *operands)
+        for convert in filter(None, step.conversions):
+            convert(np.ones(1))  # refuses units of different kinds
+    except InputError as error:
+        if is_sum and is_linear and not is_rescaled:
+            raise InputError(f"{error} To add the bare numbers, use .value.") from None
+        return planned(ufunc, *bare)
+    if not is_rescaled or not (any(step.conversions) or is_ratio(step.axis.unit)):
+        return step
+    if is_sum and any(step.conversions):
+        a, b = (each.axis for each in operands)
+        raise InputError(
+            f"{a.name!r} is in {a.unit} and {b.name!r} in {b.unit}, and a bare number may have converted one of them "
+            "already. Convert with .to(unit) in place of that number, or use .value."
+        )
+    return planned(ufunc, *bare)
+
+
+def _rescales(ufunc: Any, inputs: tuple[Any, ...]) -> bool:
+    is_arithmetic = ufunc in (np.add, np.subtract, np.multiply, np.divide)
+    return is_arithmetic and any(getattr(each, "unit", None) is None for each in inputs)
+
+
+def _has_rescaled(inputs: tuple[Any, ...]) -> bool:
+    return any(getattr(each, "is_rescaled", False) for each in inputs)
 
 
 def _plain(given: Any) -> Any:
@@ -134,6 +167,7 @@ def _column_result(ufunc: Any, inputs: tuple[Any, ...], like: Any) -> Any:
                 Operand(Axis(_name(given), parse_unit(getattr(given, "unit", None))), Rows(each, each))
                 for given, each in zip(inputs, arrays, strict=True)
             ],
+            _has_rescaled(inputs) or _rescales(ufunc, inputs),
         )
         arrays = [
             each if convert is None else convert(each.astype(float))
@@ -173,6 +207,7 @@ def _applied(ufunc: Any, function: Callable[..., Any], *inputs: Any) -> Any:
         result = function(*map(_as_quantity, inputs))
     else:
         result = _column_result(ufunc, inputs, like)
+        result.is_rescaled = _has_rescaled(inputs) or _rescales(ufunc, inputs)
     limits = list(map(limits_of, inputs))
     sources = [
         (column_attribute(each, "meta") or {}).get(CHANGED, _name(each))
@@ -180,6 +215,8 @@ def _applied(ufunc: Any, function: Callable[..., Any], *inputs: Any) -> Any:
         if found
     ]
     if not sources:
+        if isinstance(result, Carrier):
+            result.__dict__["is_exact"] = all(isinstance(each, Carrier) or not np.ndim(each) for each in inputs)
         return result
     result = result if isinstance(result, (Column, u.Quantity)) else LimitedColumn(result, copy=False)
     return _loaded(result, _followed(ufunc, inputs, limits, result), sources[0] or "a column")
@@ -203,6 +240,7 @@ def _operators(ufunc: Any, function: Callable[..., Any]) -> tuple[Any, Any, Any]
         if cargo is not None:
             self.__dict__[KEY] = replace(cargo, values=bare_values(self).copy())
             self.meta = result.meta
+        self.__dict__.update(_marks(result))
         return self
 
     return forward, reflected, in_place
@@ -225,9 +263,15 @@ class Carrier:
         outputs = keywords.get("out", ())
         plain = {name: tuple(map(_plain, each)) if name == "out" else _plain(each) for name, each in keywords.items()}
         result = getattr(ufunc, method)(*map(_plain, inputs), **plain)
+        is_new_column = method == "__call__" and np.ndim(result) == 1 and not any(map(cargo_of, outputs))
+        if is_new_column and result.dtype.kind == "f" and any(map(limits_of, inputs)):
+            lost = Cargo(bare_values(result).copy(), is_changed=True, lost="Leave out where= and out=.")
+            return _loaded(result if isinstance(result, u.Quantity) else LimitedColumn(result), lost, _name(self))
         return outputs[0] if len(outputs) == 1 else result
 
     def __array_function__(self: Any, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        if function is np.delete and arguments[0] is self and self.ndim == 1:
+            return self[np.delete(np.arange(len(self)), *arguments[1:], **keywords)]
         if function not in JOINING or (function is np.where and len(arguments) != 3):
             return super().__array_function__(function, types, arguments, keywords)  # type: ignore[misc]
         pieces = list(arguments[1:] if function is np.where else arguments[0])
@@ -257,7 +301,7 @@ class Carrier:
 
     def __array_finalize__(self: Any, source: Any) -> None:
         super().__array_finalize__(source)  # type: ignore[misc]
-        for name in (KEY, "is_from_file"):
+        for name in (KEY, *MARKS):
             if name in getattr(source, "__dict__", ()):
                 self.__dict__[name] = source.__dict__[name]
 
@@ -310,22 +354,26 @@ class Carrier:
             and unit != self.unit
         ):
             axis = Axis(self.name, parse_unit(self.unit))
-            if theirs is not None and theirs.sides is not None and axis.reverses(unit):
-                theirs = replace(theirs, sides=Rows(theirs.values, theirs.sides).turned_sides(-1), is_changed=True)
+            if theirs is not None and theirs.sides is not None:
+                sides = Rows(theirs.values, theirs.sides).turned_sides(-1 if axis.reverses(unit) else 1)
+                theirs = replace(theirs, sides=sides, is_changed=True)
             new = np.ma.array(axis.take(bare_values(new), parse_unit(unit), repr(_name(new))), mask=np.ma.getmask(new))
         super().__setitem__(rows, _plain(new))  # type: ignore[misc]
         if (own is None and theirs is None) or self.ndim != 1:
             return
+        is_bare = theirs is None and not isinstance(new, Column) and new is not np.ma.masked
+        if is_bare and own is not None and own.is_changed and own.sides is not None and own.sides[rows].any():
+            own = replace(own, lost="Bare numbers were put in their place. Compute with the whole column.")
         self.__dict__[KEY] = _overwritten(self, own, rows, theirs)
 
     def __reduce__(self: Any) -> Any:
         reduced: Any = super().__reduce__()
         build, arguments, state = reduced[:3]
-        return build, arguments, (state, cargo_of(self), getattr(self, "is_from_file", False))
+        return build, arguments, (state, {KEY: cargo_of(self)} | _marks(self))
 
     def __setstate__(self: Any, state: Any) -> None:
         super().__setstate__(state[0])  # type: ignore[misc]
-        self.__dict__.update({KEY: state[1], "is_from_file": state[2]})
+        self.__dict__.update(state[1])
 
 
 def _overwritten(column: Any, own: Cargo | None, rows: Any, theirs: Cargo | None) -> Cargo:
@@ -398,8 +446,7 @@ class _CarryingColumn(Carrier):
         cargo = data._current_cargo() if isinstance(data, Carrier) else cargo_of(data)
         if cargo is not None:
             column.__dict__[KEY] = cargo
-        if getattr(data, "is_from_file", False):
-            column.__dict__["is_from_file"] = True
+        column.__dict__.update(_marks(data))
         return column
 
     @property
@@ -440,12 +487,25 @@ class _CarryingColumn(Carrier):
         return self.to(unit) if self.unit is not None else LimitedColumn(self, unit=unit).quantity
 
 
-class LimitedColumn(_CarryingColumn, Column):
+class _StacksWithMasked(type):
+    """astropy stacks two columns only if the class of one derives from the other's."""
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return super().__subclasscheck__(other) or (cls is LimitedColumn and other is MaskedColumn)
+
+
+class LimitedColumn(_CarryingColumn, Column, metaclass=_StacksWithMasked):
     """An astropy Column whose unit and limits follow its arithmetic."""
 
 
-class LimitedMaskedColumn(_CarryingColumn, MaskedColumn):
+class LimitedMaskedColumn(LimitedColumn, MaskedColumn):
     """The same for a MaskedColumn."""
+
+    def _update_from(self, source: Any) -> None:
+        """How ``np.ma.log10`` and its like hand on a column's attributes."""
+        super()._update_from(source)
+        if KEY not in self.__dict__ and cargo_of(source) is not None:
+            self.__dict__[KEY] = cargo_of(source)
 
     def filled(self, fill_value: Any = None) -> Any:
         column = LimitedColumn(super().filled(fill_value), copy=False)

@@ -107,6 +107,11 @@ class Arithmetic:
             ".bounds. In a sum with a magnitude or a dex Quantity, put the Sample first."
         )
 
+    def __lt__(self, other: Any) -> Any:
+        raise InputError("A limit may lie on either side of a number. Compare the Sample's .bounds, or its .values.")
+
+    __le__ = __gt__ = __ge__ = __lt__
+
     def __add__(self, other: Any) -> Any:
         return self._apply(np.add, self, other)
 

@@ -10,6 +10,7 @@ from .._kernels.ties import slack
 from ..errors import InputError, refuse_rows, require_choice
 from ..io.units import parse_unit
 from .axis import Axis, labelled_axis
+from .cargo import cargo_of
 from .columns import Numbers, ends, limit_signs, numbers, per_row, yes_or_no
 from .data import Data
 from .flags import catalogue_signs, combined
@@ -169,6 +170,11 @@ class Reading:
             column, flag = self.data.resolve(limit_flag, "limit_flag")
             said.append(per_row(np.asarray(limit_signs(column, flag)), self.size, flag))
         side = combined(said, name)
+        cargo = cargo_of(self._column)
+        if side is not None and cargo is not None and cargo.lost and cargo.sides is not None:
+            fix = "Their limits have turned round too. Make a Sample of the original column, and compute with that."
+            is_against = (cargo.sides == ABOVE) & (side == BELOW)
+            refuse_rows(is_against, name, "are marked as upper limits, but fall as their source rises", fix)
         if side is None:
             return np.zeros(self.size, dtype=np.int8)
         return side if listed is None or listed.max(initial=0) <= ABOVE else np.where(listed > ABOVE, listed, side)

@@ -104,6 +104,12 @@ class TableColumn:
     def take(self: Any, indices: Any, axis: int = 0) -> Any:
         return self[indices]
 
+    def insert(self: Any, index: int, values: Any, axis: int = 0) -> Any:
+        """For ``add_row``."""
+        new = values if hasattr(values, "bounds") else type(self)(np.atleast_1d(values))
+        pieces = [self[:index].detached(), new, self[index:].detached()]
+        return self._with_info(self.stacked_column(pieces, list(map(len, pieces))))
+
     def argsort(self, **keywords: Any) -> Any:
         """By listed value, with an upper limit before a detection at the same value."""
         return np.lexsort((self.rows.side, self.rows.value))

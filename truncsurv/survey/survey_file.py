@@ -94,9 +94,7 @@ def area_named(value: Any, folder: Path, where: str) -> Any:
     return area_curve(found.pixels << unit, pixel_area, missing_values=blanks)
 
 
-def survey_keywords(path: Any) -> dict[str, Any]:
-    """The keywords of a Survey from its file. Other files that it names are relative to it."""
-    path = Path(path)
+def _parsed(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES:,} bytes, too large to be a survey file.")
@@ -105,6 +103,22 @@ def survey_keywords(path: Any) -> dict[str, Any]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not a TOML file in UTF-8: {error}") from error
+    except RecursionError as error:
+        raise InputError(f"{path} is nested too deeply to be a survey file.") from error
+    return keywords
+
+
+def files_named(path: Path) -> list[Path]:
+    """All that a survey file's text could name, which no output may replace."""
+    values = list(_parsed(path).values())
+    values += [each for value in values if isinstance(value, dict) for each in value.values()]
+    return [path.parent / value for value in values if isinstance(value, str)]
+
+
+def survey_keywords(path: Any) -> dict[str, Any]:
+    """The keywords of a Survey from its file. Other files that it names are relative to it."""
+    path = Path(path)
+    keywords = _parsed(path)
     _require_keys(keywords, KEYS, ("area",), str(path))
     for key, value in keywords.items():
         kinds, expected = KEYS[key]

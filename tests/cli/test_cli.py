@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import truncsurv as ts
 from benchmarks import inputs
+from truncsurv.cli import lf
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def test_groups_and_truncation(command, fluxes, tmp_path):
     ("arguments", "message"),
     [
         (["Sx"], "Did you mean 'S'"),
-        (["S", "--detected", "seen"], "Give --unit, or use --upper-limit or --lower-limit"),
+        (["S", "--detected", "seen"], "As options: --unit, --detected, --upper-limit, --lower-limit."),
         (["S", "--truncation", "-1e-3", "4"], "rows 4, 5"),
         (["S", "--plot", "figure.doc"], ".png"),
         (["S", "--level", "95"], "0.95"),
@@ -96,7 +97,8 @@ def test_a_simulated_radio_survey_gives_back_its_function(command, tmp_path):
     ids=lambda options: options[0],
 )
 def test_every_luminosity_function_runs(command, tmp_path, options):
-    outputs = "--z-bins", 0.4, 1, 2.2, "-o", tmp_path / "lf.fits", "--plot", tmp_path / "lf.png"
+    outputs = "-o", tmp_path / "lf.fits", "--plot", tmp_path / "lf.png"
+    outputs += ("--z-bins", 0.4, 1, 2.2) if "z_bins" in lf.METHODS[options[0].replace("-", "_")] else ()
     status, out, error = command(
         "lf", "data/quasars.ecsv", "--survey", "data/quasars.toml", "--method", *options, *outputs
     )

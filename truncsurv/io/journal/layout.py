@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..errors import InputError, NoRowsError
-from .cells import BLANKS, SIGNS, is_number
+from ...errors import InputError, NoRowsError
+from ..cells import BLANKS, SIGNS, is_number
 from .headings import heading_unit, is_bracketed, is_measure, is_units_row, unit_in_name
 
 MAX_COLUMNS = 5000
@@ -24,6 +24,8 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
     is_comment: bool = False
+    is_delimited: bool = False
+    """Whether separators place its cells, so that it may stop short."""
 
 
 def _filled(cells: list[str]) -> list[str]:
@@ -47,6 +49,16 @@ def is_prose(cells: list[str]) -> bool:
     text = " ".join(_filled(cells))
     words = re.findall(r"(?<!\S)[A-Za-z][a-z]+[.,;:]?(?!\S)", text)
     return bool(_SURELY_NOTE.match(text)) or (len(words) >= 4 or (bool(_NOTE.match(text)) and len(words) >= 2))
+
+
+def _require_no_data(row: Row, is_numeric: list[bool]) -> None:
+    """A line that is about to be taken for a title or a note must not have a row's numbers in a row's places."""
+    numbers = [cell for cell, numeric in zip(row.cells, is_numeric, strict=False) if numeric]
+    if not row.is_comment and len(row.cells) == len(is_numeric) and len(numbers) > 1 and all(map(is_number, numbers)):
+        raise InputError(
+            f"line {row.line} looks like a row of data, but stands where a note or a title would: "
+            f"{' | '.join(row.cells)[:80]!r}. Move it among the rows, or start it with #."
+        )
 
 
 @dataclass
@@ -73,6 +85,7 @@ class Layout:
                 continue
             elif row.is_comment or self._is_note(cells):
                 self.comments.append(" ".join(_filled(cells)))
+                _require_no_data(row, self.is_numeric)
                 if len(cells) == width > 1 and any(map(is_number, cells[1:])) and not is_prose(cells):
                     doubtful.append(row)
             elif len(cells) < width and row is rows[-1] and not ends_cleanly:
@@ -144,15 +157,15 @@ def _fits(cells: list[str], is_numeric: list[bool]) -> bool:
 
 
 def _unique(names: list[str], warnings: list[str]) -> list[str]:
-    unique: list[str] = []
+    unique: dict[str, None] = {}
     for index, name in enumerate(names, start=1):
         candidate, copy = name or f"col{index}", 1
         while candidate in unique:
             candidate, copy = f"{name}_{copy}", copy + 1
-        unique.append(candidate)
+        unique[candidate] = None
     if repeated := [name for name, count in Counter(_filled(names)).items() if count > 1]:
         warnings.append(f"The heading {repeated[0]!r} is repeated; later columns of that name end in _1, _2 and so on.")
-    return unique
+    return list(unique)
 
 
 def _holds_units(cells: list[str], is_numeric: list[bool]) -> bool:
@@ -161,6 +174,19 @@ def _holds_units(cells: list[str], is_numeric: list[bool]) -> bool:
         return is_units_row(cells, [True] * len(cells))
     numbers = [cell * numeric for cell, numeric in zip(cells, is_numeric, strict=False)]
     return is_units_row(cells, is_numeric) or (any(map(is_bracketed, numbers)) and is_units_row(numbers, is_numeric))
+
+
+def _commented_names(rows: list[Row], candidates: list[int]) -> int:
+    """Which of the comments that have a word for each column holds their names."""
+    for is_unlikely in (
+        lambda cells: any(re.search(r"^[-+\d(]|[:=]", cell) for cell in cells),
+        lambda cells: bool(re.fullmatch(r"[A-Z][a-z]{2,}( [a-z]{3,})*\.?", " ".join(cells).lstrip("# "))),
+    ):
+        candidates = [index for index in candidates if not is_unlikely(rows[index].cells)] or candidates
+    first, last = rows[candidates[0]], rows[candidates[-1]]
+    if _key(first.cells) != _key(last.cells) and len(last.cells) > 1:
+        raise InputError(f"the comments on lines {first.line} and {last.line} could both name the columns. Delete one.")
+    return candidates[-1]
 
 
 def _heading_index(rows: list[Row], is_numeric: list[bool]) -> tuple[int | None, int]:
@@ -225,7 +251,7 @@ def _heading_index(rows: list[Row], is_numeric: list[bool]) -> tuple[int | None,
     above = [index for index in above if len(_filled(rows[index].cells)) == len(is_numeric) and index >= first - 4]
     named = [index for index in above if not is_units_row(rows[index].cells, is_numeric)]
     named = [index for index in named if not _SMALL_WORDS & set(rows[index].cells)] or named
-    return (named or above)[-1] if above else None, first
+    return _commented_names(rows, named or above) if above else None, first
 
 
 def _without_heading(rows: list[Row], first: int, is_numeric: list[bool]) -> Layout:
@@ -279,7 +305,8 @@ def _read_subheadings(layout: Layout, rows: list[Row], is_certain: bool, is_vizi
                 for cell, numeric in zip(cells, is_numeric, strict=True)
                 if not numeric
             )
-            is_short = not _fits(row.cells, is_numeric) or (
+            is_placed = _fits(row.cells, is_numeric) or (row.is_delimited and (is_numeric[0] or not cells[0]))
+            is_short = not is_placed or (
                 is_on_text and not is_certain and not is_vizier and not is_numeric[0] and bool(cells[0])
             )
             if is_short or any(row.cells[width:]):
@@ -321,6 +348,8 @@ def find_layout(rows: list[Row], *, heading_rows: int | None = None, is_vizier: 
         heading, first = (rule - 2, rule + 1) if rule and is_vizier else (heading, first)
     if heading is None:
         return _without_heading(rows, first, is_numeric)
+    for row in rows[:heading]:
+        _require_no_data(row, is_numeric)
     cells = rows[heading].cells
     names = [" ".join(_filled(cells))] if width == 1 else (cells + [""] * width)[:width]
     names[0] = names[0].lstrip("# ") or names[0]

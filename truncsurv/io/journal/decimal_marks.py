@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from .._kernels import Array
-from ..errors import InputError
+from ..._kernels import Array
+from ...errors import InputError
 
 _GROUPED = r"(?<![\d.,])[1-9]\d{{0,2}}(?:[{0}]\d{{3}})+(?![\d{0}])"
 _COMMA_GROUPS, _POINT_GROUPS = re.compile(_GROUPED.format(",")), re.compile(_GROUPED.format("."))

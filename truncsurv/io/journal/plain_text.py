@@ -11,9 +11,10 @@ import numpy as np
 from astropy.io import ascii
 from astropy.table import Table
 
-from ..errors import InputError, warn
-from .assembly import MOST_LABELS, assemble, text_columns
-from .cells import PLUS_MINUS, SIGNS, is_number
+from ...errors import InputError, warn
+from ..cells import PLUS_MINUS, SIGNS, has_uneven_lines, is_number
+from ..finishing import MOST_LABELS
+from .assembly import assemble, text_columns
 from .layout import Layout, Row, find_layout, is_prose
 
 Splitter = Callable[[list[str]], Iterator[Row]]
@@ -47,7 +48,10 @@ def _delimiter(lines: list[str]) -> str | None:
     try:
         return sniffer.sniff(sample, DELIMITERS).delimiter
     except csv.Error:
-        return None
+        # Rows of unequal length hide the separator, but a heading with no spaces still shows it.
+        heading = next((line.strip() for line in lines if line.strip() and not _COMMENT.match(line)), "")
+        match = re.fullmatch(r"[A-Za-z_]\w*([,;|])[^\s]+", heading)
+        return None if match is None else match[1]
 
 
 def _delimited(delimiter: str) -> Splitter:
@@ -62,7 +66,7 @@ def _delimited(delimiter: str) -> Splitter:
                 reader.line_num == len(lines) or sum(cell.count(delimiter) for cell in cells) >= len(cells)
             ):
                 raise InputError(f"line {start + 1} opens a quotation that swallows the rows below it. Close it.")
-            yield Row(start + 1, [cell.strip() for cell in cells] or [""], comments[start])
+            yield Row(start + 1, [cell.strip() for cell in cells] or [""], comments[start], delimiter != "\t")
             start = reader.line_num
 
     return split
@@ -148,7 +152,7 @@ def _split_in_c(body: str, delimiter: str | None, width: int) -> list[Any]:
 
 def _fast_columns(body: str, delimiter: str | None, layout: Layout) -> list[Any] | None:
     """The columns of a long table; None if its rows need more care than a compiled reader takes."""
-    if any(mark in body and f"\n{mark}" in body for mark in "#%/"):
+    if any(mark in body and f"\n{mark}" in body for mark in "#%/") or has_uneven_lines(body):
         return None
     try:
         columns = _split_in_c(body, delimiter, len(layout.names))
@@ -190,11 +194,30 @@ def _has_spaced_names(head: list[str]) -> bool:
     return heading is not None and any(row != heading and sum(row) == sum(heading) for row in counts)
 
 
+def _hides_a_blank(cells: list[str], words: list[str]) -> bool:
+    """Whether a name with a space in it makes up the count of words for an empty cell."""
+    has_name = any(" " in cell and not all(map(is_number, cell.split())) for cell in cells)
+    return len(cells) == len(words) and "" in cells and has_name
+
+
+def _has_commented_header(head: list[str]) -> bool:
+    """As ``np.savetxt`` and astropy write: a comment, and below it rows of just as many words."""
+    comments = [line for line in head if _COMMENT.match(line)]
+    widths = {len(_words(line)) for line in head if line.strip() and not _COMMENT.match(line)}
+    return len(widths) == 1 and any(len(_words(_COMMENT.sub("", line, 1))) in widths for line in comments)
+
+
 def _whitespace_splitters(text: str, head: list[str]) -> list[Callable[[], Splitter]]:
     """Ways to split on spaces, the likeliest first. Columns that line up are believed over a count of words."""
+    if _has_commented_header(head):
+        # Only rows below those seen so far could call for cutting by position.
+        is_long = len(head) >= HEAD_LINES
+        return [lambda: _by_line(_words), lambda: _by_line(_aligned(text.split("\n")))][: 1 + is_long]
     aligned = _aligned(head)
     rows = [(aligned(line), _words(line)) for line in head if _NUMBER.search(line) and not _COMMENT.match(line)]
-    is_shifted = any(len(cells) == len(words) and cells != words and "" in cells for cells, words in rows)
+    is_shifted = any(_hides_a_blank(cells, words) for cells, words in rows)
+    # Narrow columns under a long heading only seem to line up, and leave one of them always empty.
+    is_shifted = is_shifted and all(map(any, zip(*(cells for cells, _ in rows), strict=False)))
     ways = [
         lambda: _by_line(_words),
         lambda: _by_line(str.split),
@@ -267,8 +290,9 @@ def read_plain_text(text: str, delimiter: str | None = None) -> Table:
         except (InputError, csv.Error) as error:
             errors.append(error)
             continue
+        is_decimal_commas = delimiter == "," and "," not in layout.names[0]
         # Another way to split the lines is believed only if it finds a name for every column.
-        if not errors or (layout.has_heading and (len(layout.names) > 1 or delimiter == ",")):
+        if not errors or (layout.has_heading and (len(layout.names) > 1 or is_decimal_commas)):
             return assemble(
                 layout, columns, decimal_mark="." if _is_vizier(head) else "," if separator == ";" else None
             )

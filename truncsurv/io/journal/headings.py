@@ -5,13 +5,14 @@ from typing import Any
 
 import astropy.units as u
 
-from .cells import BLANKS, is_number
-from .markup import simplified
-from .units import parse_unit
+from ..cells import BLANKS, is_number
+from ..markup import simplified
+from ..units import parse_unit
 
 _BRACKETED = re.compile(r"\((.*)\)|\[(.*)\]")
 _UNIT_SUFFIX = re.compile(r"(.*?\S)\s*(\([^()]*(?:\([^()]*\)[^()]*)*\)|\[[^\[\]]*\])(?:\^\w)?")
 _IS_LOGARITHM = re.compile(r"(\(\d+\)\s*)?((?i:log)|lg(?![a-z]))")
+_ABUNDANCE = re.compile(r"\[(?!.*(?:Hz|Jy))[A-Z][a-z]?/[A-Z][a-z]?\]")
 _NOT_UNITS = ("nd", "n.d.", "ul", "no", "yes")  # astropy would read the first as nanodays
 _TEXT_UNITS = ("unit", "units", "text", "string", "char")
 
@@ -42,6 +43,8 @@ def _unit_suffix(name: str) -> re.Match[str] | None:
     if match is None or re.fullmatch(r"log(10)?|lg|ln", match[1], re.IGNORECASE):
         return None
     inner = _unbracketed(match[2]).strip()
+    if _ABUNDANCE.fullmatch(match[2]) or re.fullmatch(r"[a-zE]_", match[1]):
+        return None
     # M(K), N(H), F(12um) and [Fe/H] name a band or a species, though astropy can read them as units.
     is_set_apart = name[match.end(1)].isspace() or match[2][0] == "["
     if (len(inner) < 3 and not is_set_apart and inner not in ("Jy", "pc")) or re.fullmatch(r"[\d.]+ ?[A-Za-z]*", inner):
