@@ -38,8 +38,9 @@ def _cluster(address: str) -> Iterator[Any]:
         from distributed import Client, KilledWorker
     except ImportError as error:
         raise InputError('--scheduler needs the "dask" extra: pip install ".[dask]".') from error
-    # Its log would bury the one line that says what happened.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+    # Their logs would bury the one line that says what happened.
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     try:
         client = Client(address, timeout=SECONDS_TO_CONNECT)
     except ValueError as error:
