@@ -81,6 +81,11 @@ def test_narrow_columns_under_a_commented_header(read):
     assert contents(read("# S group ul // 2.3 1 0 // 3.5 1 1")) == {"S": [2.3, 3.5], "group": [1, 1], "ul": [0, 1]}
 
 
+@pytest.mark.parametrize("comments", ["# a b c // # A comment line", "# A comment line // # a b c"])
+def test_names_of_one_letter_are_not_units(comments, read):
+    assert read(f"{comments} // 1 2 3 // 4 5 6").colnames == ["a", "b", "c"]
+
+
 def test_daophot(read):
     lines = [
         "#K MERGERAD   = INDEF                   scaleunit  %-23.7g",
@@ -101,6 +106,7 @@ def test_daophot(read):
         ("a,b // 1,2 // 4,5,6", "line [23]"),
         ("# z flux err // # zz ff ee // 0.12 2.31 0.2", "lines 1 and 2"),
         ("name,z,S // A,0.1,1.5 // Note: B,0.2,2.5 // C,0.3,3.5", "line 3"),
+        ("name\tkind\tS // A\tx\t1 // B y 2 // C\tz\t3", "line 3"),
         ("<html><body>Not found</body></html>", "web page"),
     ],
 )

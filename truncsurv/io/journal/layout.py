@@ -51,13 +51,14 @@ def is_prose(cells: list[str]) -> bool:
     return bool(_SURELY_NOTE.match(text)) or (len(words) >= 4 or (bool(_NOTE.match(text)) and len(words) >= 2))
 
 
-def _require_no_data(row: Row, is_numeric: list[bool]) -> None:
+def _require_no_data(row: Row, is_numeric: list[bool], fewest: int = 2) -> None:
     """A line that is about to be taken for a title or a note must not have a row's numbers in a row's places."""
     numbers = [cell for cell, numeric in zip(row.cells, is_numeric, strict=False) if numeric]
-    if not row.is_comment and len(row.cells) == len(is_numeric) and len(numbers) > 1 and all(map(is_number, numbers)):
+    has_numbers = len(numbers) >= fewest and all(map(is_number, numbers))
+    if has_numbers and not row.is_comment and len(row.cells) == len(is_numeric):
         raise InputError(
             f"line {row.line} looks like a row of data, but stands where a note or a title would: "
-            f"{' | '.join(row.cells)[:80]!r}. Move it among the rows, or start it with #."
+            f"{' | '.join(row.cells)[:80]!r}. Write it as the other rows are, or start it with #."
         )
 
 
@@ -95,6 +96,8 @@ class Layout:
                 and re.search("[A-Za-z]", cells[0])
                 and not re.search(r"\d[.,]\d|[<>]", cells[0])
             ):
+                if width > 2:  # it may be a row with spaces where the others have separators
+                    _require_no_data(row._replace(cells=cells[0].split()), self.is_numeric, fewest=1)
                 self.comments.append(cells[0])
                 doubtful.append(row)
             elif any(cells[width:]) or not _fits(cells, self.is_numeric):
@@ -176,11 +179,13 @@ def _holds_units(cells: list[str], is_numeric: list[bool]) -> bool:
     return is_units_row(cells, is_numeric) or (any(map(is_bracketed, numbers)) and is_units_row(numbers, is_numeric))
 
 
-def _commented_names(rows: list[Row], candidates: list[int]) -> int:
+def _commented_names(rows: list[Row], candidates: list[int], is_numeric: list[bool]) -> int:
     """Which of the comments that have a word for each column holds their names."""
     for is_unlikely in (
+        lambda cells: is_units_row(cells, is_numeric) and max(map(len, cells)) > 1,
+        lambda cells: bool(_SMALL_WORDS.intersection(cells)),
         lambda cells: any(re.search(r"^[-+\d(]|[:=]", cell) for cell in cells),
-        lambda cells: bool(re.fullmatch(r"[A-Z][a-z]{2,}( [a-z]{3,})*\.?", " ".join(cells).lstrip("# "))),
+        lambda cells: bool(re.fullmatch(r"(An?|[A-Z][a-z]{2,})( [a-z]{3,})*\.?", " ".join(cells).lstrip("# "))),
     ):
         candidates = [index for index in candidates if not is_unlikely(rows[index].cells)] or candidates
     first, last = rows[candidates[0]], rows[candidates[-1]]
@@ -249,9 +254,7 @@ def _heading_index(rows: list[Row], is_numeric: list[bool]) -> tuple[int | None,
             plain, key=lambda index: (len(set(_filled(rows[index].cells))), not is_prose(rows[index].cells), -index)
         ), first
     above = [index for index in above if len(_filled(rows[index].cells)) == len(is_numeric) and index >= first - 4]
-    named = [index for index in above if not is_units_row(rows[index].cells, is_numeric)]
-    named = [index for index in named if not _SMALL_WORDS & set(rows[index].cells)] or named
-    return _commented_names(rows, named or above) if above else None, first
+    return _commented_names(rows, above, is_numeric) if above else None, first
 
 
 def _without_heading(rows: list[Row], first: int, is_numeric: list[bool]) -> Layout:
