@@ -26,6 +26,8 @@ from validation.calibration import is_calibrated, outcomes
         ("mass_function", 80),
         ("own_limits", 80),
         ("counts", 200),
+        ("fitted_distributions", 50),
+        ("noise_in_flux", 100),
     ],
 )
 def test_intervals_cover_and_tests_keep_their_size(name, repeats):

@@ -14,6 +14,7 @@ LAYERS = [
     ["distribution", "inference", "regression"],
     ["survey", "curves"],
     ["sample"],
+    ["fitting"],
     ["results"],
     ["io", "plotting"],
     ["_kernels"],

@@ -106,8 +106,9 @@ def test_a_fit_that_ignores_errors_in_x_says_how_much_they_flatten_it():
     x, noise, error = np.random.default_rng(3).normal(size=(3, 4000))
     listed, y = x + 0.5 * error, ts.Sample(x + 0.1 * noise)
     cells = Table({"x": [f"{value:.3f} +/- 0.5" for value in listed]})
-    for fit in (ts.tobit(y, {"x": cells["x"]}), ts.schmitt(ts.Sample(listed, error=0.5), y, n_resamples=20)):
-        share = float(re.search(r"errors that make (\d+)%", str(fit))[1]) / 100
+    exact = ts.tobit(y, {"x": cells["x"]}, exact_covariates=True)
+    for fit in (exact, ts.schmitt(ts.Sample(listed, error=0.5), y, n_resamples=20)):
+        share = float(re.search(r"by about (\d+)%", str(fit))[1]) / 100
         assert_allclose([share, 1 - list(fit.params.values())[1]], 0.2, atol=0.015)
     assert "ignores" not in str(ts.errors_in_variables(ts.Sample(listed[:50], error=0.5), y[:50]))
 
@@ -198,7 +199,10 @@ def test_errors_on_x_do_not_flatten_the_bayesian_line():
         abs(fit.params[name] - truth) < 3 * fit.errors[name]
         for name, truth in zip(fit.params, (1, -2, 0.5), strict=True)
     )
-    assert ts.tobit(ts.Sample(np.minimum(y, 3), lower_limit=y > 3), {"x": x}).params["x"] > fit.params["slope"] + 0.15
+    assert (
+        ts.tobit(ts.Sample(np.minimum(y, 3), lower_limit=y > 3), {"x": x}, exact_covariates=True).params["x"]
+        > fit.params["slope"] + 0.15
+    )
 
 
 def test_the_bayesian_line_names_what_it_cannot_do():

@@ -21,6 +21,8 @@ from .survey.survey import Survey as Survey
 
 __version__: str
 from .distribution.npmle import npmle as npmle
+from .distribution.parametric import fit_distribution as fit_distribution
+from .distribution.parametric import rank_distributions as rank_distributions
 from .distribution.turnbull import turnbull as turnbull
 from .inference.compare import compare as compare
 from .inference.kendall import kendall_tau as kendall_tau
@@ -31,6 +33,7 @@ from .regression.akritas_theil_sen import akritas_theil_sen as akritas_theil_sen
 from .regression.buckley_james import buckley_james as buckley_james
 from .regression.clad import clad as clad
 from .regression.cox import cox as cox
+from .regression.curve import fit_curve as fit_curve
 from .regression.errors_in_variables import errors_in_variables as errors_in_variables
 from .regression.heckman import heckman as heckman
 from .regression.schmitt import schmitt as schmitt

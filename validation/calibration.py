@@ -12,7 +12,7 @@ import numpy as np
 import truncsurv as ts
 from benchmarks.timing import print_header, print_row
 
-from . import regression_cases, sample_cases, selection_cases, survey_cases  # noqa: F401
+from . import fit_cases, regression_cases, sample_cases, selection_cases, survey_cases  # noqa: F401
 from .trials import CASES, LEVELS
 
 SIZES = 30, 300, 3000

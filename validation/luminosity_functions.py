@@ -11,7 +11,7 @@ from benchmarks.timing import print_header, print_row
 from .mock_surveys import KINDS, bare, bin_means, catalog
 
 FEWEST_OBJECTS = 5
-BINNED = {"page_carrera": {}, "vmax": {}, "cminus": {"n_resamples": 20}, "swml": {}}
+BINNED = {"page_carrera": {}, "vmax": {}, "cminus": {}, "swml": {}}
 SMOOTH = {
     "fit": lambda objects, kind: ts.lf.fit(objects, kind.start),
     "fit, conditional": lambda objects, kind: ts.lf.fit(objects, kind.start, conditional=True),

@@ -154,6 +154,8 @@ def test_regress_agrees_with_python(command, tmp_path, method):
     options = "--log10", "--x-log10", "--method", method, "-o", tmp_path / "t.ecsv", "--plot", tmp_path / "t.png"
     assert command("regress", "data/disks.csv", "Mdust", "Mstar", *options)[0] == 0
     x, y = (sample.log10() for sample in disks())
+    if method == "errors_in_variables":
+        x = ts.Sample("Mstar", data=ts.read("data/disks.csv"), error="e_Mstar").log10()
     fit = getattr(ts, method)(*((y, {"x": x}) if method in ("tobit", "buckley_james", "cox") else (x, y)))
     assert_allclose(ts.read(tmp_path / "t.ecsv")["estimate"], fit.to_table()["estimate"])
 

@@ -67,6 +67,7 @@ VALUES = {
     "distribution": ["logistic"],
     "scheduler": ["unused"],
     "robust": [],
+    "exact_covariates": [],
     "conditional": [],
 }
 LINES = {

@@ -106,7 +106,7 @@ def test_daophot(read):
         ("a,b // 1,2 // 4,5,6", "line [23]"),
         ("# z flux err // # zz ff ee // 0.12 2.31 0.2", "lines 1 and 2"),
         ("name,z,S // A,0.1,1.5 // Note: B,0.2,2.5 // C,0.3,3.5", "line 3"),
-        ("name\tkind\tS // A\tx\t1 // B y 2 // C\tz\t3", "line 3"),
+        ("name;kind;S // A;x;1 // B y 2 // C;z;3 // D;z;4", "line 3"),
         ("<html><body>Not found</body></html>", "web page"),
     ],
 )

@@ -21,15 +21,15 @@ from .samples import (
 
 # Each method, and the options beyond the common ones that it takes.
 METHODS = {
-    "tobit": ("distribution", "df", "scale", "robust", "estimator"),
+    "tobit": ("distribution", "df", "scale", "robust", "estimator", "exact_covariates"),
     "heckman": ("selected", "selection", "estimator", "n_resamples", *RANDOM),
-    "clad": ("n_resamples", *RANDOM),
-    "symmetric_least_squares": ("n_resamples", *RANDOM),
-    "buckley_james": (),
-    "cox": (),
+    "clad": ("exact_covariates", "n_resamples", *RANDOM),
+    "symmetric_least_squares": ("exact_covariates", "n_resamples", *RANDOM),
+    "buckley_james": ("exact_covariates",),
+    "cox": ("exact_covariates",),
     "akritas_theil_sen": (),
     "schmitt": ("bins", "n_resamples", *RANDOM),
-    "errors_in_variables": ("chains", "max_iterations", *RANDOM),
+    "errors_in_variables": ("correlation", "chains", "max_iterations", *RANDOM),
 }
 LINES = ("akritas_theil_sen", "schmitt", "errors_in_variables")
 
@@ -44,10 +44,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--df", type=float, help="the degrees of freedom of t")
     group.add_argument("--scale", nargs="+", metavar="COL", help="covariates of log sigma")
     group.add_argument("--robust", action="store_const", const=True, help="sandwich errors")
+    group.add_argument(
+        "--exact-covariates", action="store_const", const=True, help="ignore their errors, however large"
+    )
     group.add_argument("--selected", metavar="COL", help="yes-or-no column, or COL=CODE")
     group.add_argument("--selection", nargs="+", metavar="COL", help="all that affects selection")
     group.add_argument("--bins", type=int, metavar="N", help="the method as published, on N by N bins")
     group.add_argument("--n-resamples", type=int, metavar="N", help="bootstrap draws")
+    group.add_argument("--correlation", metavar="COL", help="column or number: that of the errors in X and Y")
     group.add_argument("--chains", type=int, metavar="N", help="the number of chains")
     group.add_argument("--max-iterations", type=int, metavar="N", help="the longest that a chain may run")
     add_sample_arguments(parser, title="limits and units of Y")
@@ -69,7 +73,20 @@ def _keywords(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _fit(options: argparse.Namespace, table: Any, keywords: dict[str, Any]) -> Any:
+    import numpy as np
+
     method, names = options.method, options.covariates
+    takes_errors = method == "errors_in_variables" or (
+        "exact_covariates" in METHODS[method] and uses_options(options, "x_")
+    )
+    if takes_errors and names and options.x_error is None and not options.exact_covariates:
+        listed = f"e_{table.full_name(names[0])}"
+        options.x_error = listed if listed in table and not np.ma.is_masked(table[listed]) else None
+    if "correlation" in keywords:
+        keywords["correlation"] = column_or_value(options.correlation, table)
+    if method == "errors_in_variables" and len(names) > 1:
+        planes = {names[0]: read_sample(options, table, names[0], "x_")} | {name: name for name in names[1:]}
+        return ts.errors_in_variables(planes, read_sample(options, table, options.y), **keywords)
     if method in LINES:
         if len(names) != 1:
             raise InputError(f"--method {method} takes exactly one X.")

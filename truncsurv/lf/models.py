@@ -93,7 +93,7 @@ class SchechterMag(_Schechter):
 
     in_magnitudes = True
     phi_star = Parameter(default=1e-3)
-    m_star = Parameter(default=-21.0)
+    m_star = Parameter(default=-21.0, mag=True)
     alpha = Parameter(default=-1.0)
     k_luminosity = Parameter(default=0.0)
     k_density = Parameter(default=0.0)
@@ -116,7 +116,7 @@ class DoubleSchechterMag(_Schechter):
 
     in_magnitudes = True
     phi_star = Parameter(default=1e-3)
-    m_star = Parameter(default=-21.0)
+    m_star = Parameter(default=-21.0, mag=True)
     alpha = Parameter(default=-0.5)
     phi_star_2 = Parameter(default=3e-4)
     alpha_2 = Parameter(default=-1.5)
@@ -140,7 +140,7 @@ class DoublePowerLawMag(_DoublePowerLaw):
 
     in_magnitudes = True
     phi_star = Parameter(default=1e-6)
-    m_star = Parameter(default=-24.0)
+    m_star = Parameter(default=-24.0, mag=True)
     alpha = Parameter(default=-1.5)
     beta = Parameter(default=-3.0)
     k_luminosity = Parameter(default=0.0)

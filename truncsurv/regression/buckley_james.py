@@ -85,7 +85,7 @@ def tail_notes(residual: Array, censored: Array) -> list[str]:
     return [note] * bool(share > UNSEEN_SHARE)
 
 
-def buckley_james(sample: Sample, covariates: Any) -> BuckleyJamesFit:
+def buckley_james(sample: Sample, covariates: Any, *, exact_covariates: bool = False) -> BuckleyJamesFit:
     """Fit a line to a sample with limits on one side, assuming no shape for its errors (Buckley and James 1979).
 
     Each limit is replaced by ``x'b + E(e | e beyond the limit)``, from the Kaplan-Meier curve of the residuals, and
@@ -96,6 +96,8 @@ def buckley_james(sample: Sample, covariates: Any) -> BuckleyJamesFit:
     ----------
     sample : Sample
     covariates : list of str, or dict of name to array
+    exact_covariates : bool
+        Go on although the covariates have errors that would move a slope by more than its own.
 
     Returns
     -------
@@ -129,4 +131,4 @@ def buckley_james(sample: Sample, covariates: Any) -> BuckleyJamesFit:
         _solution=solution,
         _covariance=covariance,
         _sigma=sigma,
-    )
+    ).checked(exact_covariates)

@@ -35,6 +35,7 @@ def clad(
     rng: Any = 0,
     executor: Executor | None = None,
     progress: bool = True,
+    exact_covariates: bool = False,
 ) -> PowellFit:
     """Fit the median line of a censored sample, whatever the shape and size of its errors (Powell 1984).
 
@@ -49,6 +50,8 @@ def clad(
     covariates : list of str, or dict of name to array
     n_resamples, rng, executor, progress
         The bootstrap behind the errors. It runs on first use, or at once if an executor is given.
+    exact_covariates : bool
+        Go on although the covariates have errors that would move a slope by more than its own.
 
     Returns
     -------
@@ -69,11 +72,15 @@ def clad(
     resampled = Resampled.plan(n_resamples, rng, progress)
     problem = PowellProblem(sample, covariates, "clad", may_be_truncated=False)
     objective, point, carrying = problem.solve(descend_vertices, 6 if len(problem.sample) > 2000 else 16)
-    return PowellFit(
-        method="Censored least absolute deviations",
-        references=("Powell 1984, J. Econometrics 25, 303",),
-        objective=objective * problem.standard.scale,
-        n_carrying=carrying,
-        _bootstrap=(resampled, _Refit(problem.rows, point, problem.counts, problem.direction)),
-        **problem.fields(point),
-    ).started(executor)
+    return (
+        PowellFit(
+            method="Censored least absolute deviations",
+            references=("Powell 1984, J. Econometrics 25, 303",),
+            objective=objective * problem.standard.scale,
+            n_carrying=carrying,
+            _bootstrap=(resampled, _Refit(problem.rows, point, problem.counts, problem.direction)),
+            **problem.fields(point),
+        )
+        .started(executor)
+        .checked(exact_covariates)
+    )

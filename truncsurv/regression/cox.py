@@ -102,7 +102,7 @@ class CoxFit(Regression):
         return ax
 
 
-def cox(sample: Sample, covariates: Any) -> CoxFit:
+def cox(sample: Sample, covariates: Any, *, exact_covariates: bool = False) -> CoxFit:
     """Fit a proportional-hazards model to a sample with limits on one side (Cox 1972).
 
     The hazard runs from the side away from the limits toward them, and is ``h0(y) exp(x'b)``. So when the limits are
@@ -113,6 +113,8 @@ def cox(sample: Sample, covariates: Any) -> CoxFit:
     sample : Sample
         It may be truncated on the side away from its limits.
     covariates : list of str, or dict of name to array
+    exact_covariates : bool
+        Go on although the covariates have errors that would move a slope by more than its own.
 
     Returns
     -------
@@ -173,4 +175,4 @@ def cox(sample: Sample, covariates: Any) -> CoxFit:
         _standard=Standard(0.0, 1.0),
         _solution=np.append(0.0, found.point),
         _covariance=covariance,
-    )
+    ).checked(exact_covariates)

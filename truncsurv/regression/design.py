@@ -1,6 +1,7 @@
 """Covariates to a standardised design matrix, and its coefficients back to named, physical ones."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from .._kernels.ties import RELATIVE
 from ..errors import InputError, refuse_rows
 from ..io.cells import BLANKS, parse_cells
 from ..sample.axis import Axis
-from ..sample.columns import categories, unmask
+from ..sample.columns import categories, numbers, unmask
 from ..sample.data import Data
 from ..sample.rows import UNKNOWN, Rows
 from ..sample.sample import Sample, as_sample, exact_column, listed_numbers
@@ -48,6 +49,17 @@ class Covariate:
         return np.array([text == level for level in self.levels[1:]], dtype=float)
 
 
+def listed_errors(axis: Axis, data: Data) -> Array | None:
+    """Those in the column ``e_NAME``, where a catalogue or the reader puts them."""
+    name = f"e_{axis.name}"
+    if name not in data or isinstance(data[name], Sample) or unmask(data[name])[0].dtype.kind not in "fiu":
+        return None
+    found = numbers(data[name], name)
+    with suppress(InputError):  # in another kind of unit, such as percent, they are not errors of these numbers
+        return axis.take_step(found.values, found.unit, name).clip(0)
+    return None
+
+
 def _read_covariate(name: str, argument: Any, data: Data, size: int) -> tuple[Covariate, list[Array]]:
     column = data.resolve(argument, name)[0]
     is_categorical = getattr(getattr(column, "dtype", None), "name", "") == "category"
@@ -67,8 +79,21 @@ def _read_covariate(name: str, argument: Any, data: Data, size: int) -> tuple[Co
             return Covariate(Axis(name), tuple(levels.tolist())), dummies
         errors = None if parsed.errors is None else parsed.errors[..., index]
     values, axis = exact_column(argument, name, data, size)
+    if errors is None and isinstance(argument, str):
+        errors = listed_errors(axis, data)
     noise = 0.0 if errors is None or not np.ptp(values) else float(np.mean(np.nan_to_num(errors) ** 2) / values.var())
     return Covariate(Axis(name, axis.unit, axis.is_bare_log), noise=noise), [values]
+
+
+def require_exact(shifts: Mapping[str, float]) -> None:
+    """Refuse covariates whose errors would move the fit by more than its own error. ``shifts`` are in those errors."""
+    for name, shift in shifts.items():
+        if abs(shift) > 1:
+            raise InputError(
+                f"The errors in the covariates would move the slope in {name!r} by {abs(shift):.1f} times its error. "
+                "errors_in_variables allows for them. To take them as exact, pass "
+                "exact_covariates=True."
+            )
 
 
 def _is_blank(name: str, argument: Any, data: Data) -> Any:
@@ -146,6 +171,14 @@ class Design:
             if not scale > RELATIVE * abs(centre):
                 raise InputError(f"{self.names[term]!r} is constant, and so collinear with the intercept. Drop it.")
             row /= scale
+
+    def attenuation(self, coefficients: Array) -> Array:
+        """How far the covariates' errors have pulled each standardised coefficient, by moments (Fuller 1987)."""
+        noise = np.array([0.0, *(covariate.noise for covariate in self.covariates for _ in covariate.terms)])
+        if not noise.any():
+            return noise
+        moments = self.matrix @ self.matrix.T / self.matrix.shape[1]
+        return -np.linalg.lstsq(moments - np.diag(np.minimum(noise, 0.99)), noise * np.nan_to_num(coefficients))[0]
 
     def involved(self, direction: Array) -> str:
         """The covariates that take part in a combination of terms."""

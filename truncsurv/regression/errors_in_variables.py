@@ -1,5 +1,6 @@
-"""A Bayesian line with errors on both axes, intrinsic scatter, and limits."""
+"""A Bayesian line or plane with errors on every axis, intrinsic scatter, and limits."""
 
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,17 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels import Array
+from .._kernels import Array, latent_plane
 from .._kernels.latent_line import Points, State, advance
-from ..errors import IdentifiabilityError, InputError
+from ..errors import IdentifiabilityError, InputError, refuse_rows
 from ..results.result import central
 from ..results.sampling import Convergence, Sampler
+from ..sample.columns import numbers, per_row
+from ..sample.data import Data
 from ..sample.pairing import paired
+from ..sample.rows import Rows
 from ..sample.sample import Sample
-from .line import Line, slope_design
-from .regression import Standard, require_detections
+from .design import Design, listed_errors
+from .line import Line
+from .regression import Regression, Standard, require_detections
 
-NAMES = ("intercept", "slope", "sigma")
 WARM_UP = (100, 100, 200)
 
 
@@ -36,8 +40,22 @@ class _Chain:
             return advance(self.points, state, steps, rng)
 
 
+@dataclass(frozen=True)
+class _PlaneChain:
+    cloud: latent_plane.Cloud
+    components: int
+
+    def __call__(self, state: Any, steps: int, rng: np.random.Generator) -> tuple[Any, Array]:
+        if state is None:
+            state = latent_plane.State.scattered(self.cloud, self.components, rng)
+            for length in WARM_UP:
+                state, draws = latent_plane.advance(self.cloud, state, length, rng)
+                state = state.tuned(draws)
+        return latent_plane.advance(self.cloud, state, steps, rng)
+
+
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class BayesianLine(Line):
+class BayesianPlane(Regression):
     """``params`` are posterior medians, ``errors`` half the central 68.27% range, and intervals its quantiles.
 
     Attributes
@@ -48,44 +66,53 @@ class BayesianLine(Line):
 
     convergence: Convergence
     _chains: Array
+    _sides: Array
+
+    def _limits_in(self, term: int) -> Array:
+        return self._sides[term - 1]
+
+    @property
+    def _names(self) -> list[str]:
+        return [*self._design.names, "sigma"]
 
     @cached_property
     def _physical(self) -> Array:
-        line = self._standard.scale * self._chains[..., :2] @ self._design.to_physical().T + [self._standard.centre, 0]
-        return np.dstack((line, self._standard.scale * np.exp(self._chains[..., 2] / 2)))
+        coefficients = self._standard.scale * self._chains[..., :-1] @ self._design.to_physical().T
+        coefficients[..., 0] += self._standard.centre
+        return np.dstack((coefficients, self._standard.scale * np.exp(self._chains[..., -1] / 2)))
 
     @property
     def draws(self) -> dict[str, Array]:
         """Each parameter's draws, of shape (chains, draws): ArviZ's form of a posterior."""
-        return {name: self._physical[..., index].copy() for index, name in enumerate(NAMES)}
+        return {name: self._physical[..., index].copy() for index, name in enumerate(self._names)}
 
     @property
     def flat_draws(self) -> Array:
         """The draws as one array with a column for each parameter, for ``corner.corner``."""
-        return self._physical.reshape(-1, len(NAMES)).copy()
+        return self._physical.reshape(-1, len(self._names)).copy()
 
     @cached_property
     def _parameters(self) -> dict[str, tuple[float, Any, Array]]:
-        units = [unit for _, unit, _ in Line._parameters.func(self).values()] + [self.sample.axis.step_unit]  # type: ignore[attr-defined]
-        return dict(
-            zip(NAMES, zip(np.median(self.flat_draws, axis=0).tolist(), units, np.eye(3), strict=True), strict=True)
-        )
+        units = [unit for _, unit, _ in Regression._parameters.func(self).values()]  # type: ignore[attr-defined]
+        medians = np.median(self.flat_draws, axis=0).tolist()
+        entries = zip(medians, [*units, self.sample.axis.step_unit], np.eye(len(medians)), strict=True)
+        return dict(zip(self._names, entries, strict=True))
 
     @cached_property
     def covariance(self) -> Array:
         return np.cov(self.flat_draws.T)
 
     def _bounds(self, name: str, level: float) -> tuple[float, float]:
-        lower, upper = central(self._physical[..., NAMES.index(name)].ravel(), level)
+        lower, upper = central(self._physical[..., self._names.index(name)].ravel(), level)
         return float(lower), float(upper)
 
     @cached_property
     def _errors(self) -> dict[str, float]:
-        return {name: float(np.diff(self._bounds(name, 0.6827))[0] / 2) for name in NAMES}
+        return {name: float(np.diff(self._bounds(name, 0.6827))[0] / 2) for name in self._names}
 
     def _line_band(self, matrix: Array, level: float) -> tuple[Array, Array]:
-        lines = self._standard.centre + self._standard.scale * self._chains[..., :2].reshape(-1, 2) @ matrix
-        lower, upper = central(lines, level)
+        lines = self._chains[..., :-1].reshape(-1, len(matrix)) @ matrix
+        lower, upper = central(self._standard.centre + self._standard.scale * lines, level)
         return lower, upper
 
     def _scatter(self, term: int, matrix: Array) -> Array:
@@ -95,31 +122,64 @@ class BayesianLine(Line):
         return [*super()._notes(), str(self.convergence)]
 
 
-def _variance(sample: Sample, scale: float) -> Array:
-    return sample.rows.variance / scale**2
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class BayesianLine(BayesianPlane, Line):
+    """A `BayesianPlane` in one x, with the parameters ``"intercept"``, ``"slope"`` and ``"sigma"``."""
+
+
+def _with_listed_errors(x: Sample) -> Sample:
+    is_as_listed = x.name in x.data and np.array_equal(np.asarray(getattr(x.data[x.name], "value", 0)), x.rows.value)
+    listed = listed_errors(x.axis, x.data) if x.rows.error is None and is_as_listed else None
+    return x if listed is None else Sample.from_rows(x.axis, replace(x.rows, error=listed), x.data)
+
+
+def _cloud(samples: list[Sample], listed: Array, scales: Array, correlation: Any) -> latent_plane.Cloud:
+    """The rows, standardised, with y last."""
+    errors = np.sqrt([each.rows.variance for each in samples]).T / scales
+    noise = errors[:, :, None] * errors[:, None, :] * np.eye(len(samples))
+    if correlation is not None:
+        column, name = samples[-1].data.resolve(correlation, "correlation")
+        rho = per_row(numbers(column, name).values, len(listed), name)
+        refuse_rows(~(np.abs(rho) <= 1), name, "are not correlations from -1 to 1", "Correct them.", rho)
+        if len(samples) > 2 or not (errors > 0).any(axis=0).all():
+            raise InputError("correlation= needs one x, and errors on both x and y.")
+        noise[:, 0, 1] = noise[:, 1, 0] = rho * errors.prod(axis=1)
+    order = np.lexsort(listed.round(9).T)
+    return latent_plane.Cloud(listed[order], np.array([each.rows.side for each in samples]).T[order], noise[order])
+
+
+def _line_points(cloud: latent_plane.Cloud) -> Points:
+    order = np.lexsort(cloud.listed.round(9).T[::-1])
+    columns = cloud.listed[:, 0], cloud.noise[:, 0, 0], cloud.listed[:, 1], cloud.noise[:, 1, 1], cloud.side[:, 1]
+    return Points(*(column[order] for column in columns))
 
 
 def errors_in_variables(
     x: Any,
     y: Any,
     *,
+    correlation: Any = None,
     components: int = 3,
     chains: int = 4,
     max_iterations: int = 20_000,
     rng: Any = 0,
     executor: Executor | None = None,
     progress: bool = True,
-) -> BayesianLine:
-    """Fit a line with measurement errors on both axes, intrinsic scatter, and limits in y (Kelly 2007).
+) -> BayesianPlane:
+    """Fit a line or a plane with errors and limits in any variable, and intrinsic scatter (Kelly 2007).
 
     The true x follows a mixture of normals, and the true y is ``a + b x`` plus normal scatter of variance
     ``sigma^2``. The priors are Kelly's: flat in a, b and ``sigma^2``. The chains run until R-hat is at most 1.01 and
-    each parameter has 1,000 effective draws.
+    each parameter has 1,000 effective draws; 400 for a plane, limits in x, or correlated errors.
 
     Parameters
     ----------
     x, y : Sample or array
-        Give errors with ``Sample(..., error=)``. y may have limits in either direction, which need no error.
+        x may be a dict of them, whose keys name the slopes.
+        Give errors with ``Sample(..., error=)``; x otherwise takes its table's ``e_`` column.
+        Limits may point either way, and need no error.
+    correlation : float, array or str, optional
+        That of each row's errors in x and y, as when both depend on one distance.
     components : int
         The number of normals in the distribution of x.
     chains : int
@@ -130,7 +190,7 @@ def errors_in_variables(
 
     Returns
     -------
-    BayesianLine
+    BayesianLine, or BayesianPlane for a dict
 
     Examples
     --------
@@ -140,40 +200,44 @@ def errors_in_variables(
     >>> lower < 2 < upper
     True
     """
-    x, y = paired("errors_in_variables", x=x, y=y)
-    if x.n_limits or y.rows.has_between:
-        other = "akritas_theil_sen" if x.n_limits else "tobit"
-        raise InputError(f"errors_in_variables treats upper and lower limits in y only. Use {other}.")
+    names = list(x) if isinstance(x, Mapping) else ["slope"]
+    if not names or "y" in names:
+        raise InputError('Give x as a Sample, or as a dict of them with any names but "y".')
+    *covariates, y = paired("errors_in_variables", **(x if isinstance(x, Mapping) else {"x": x}), y=y)
+    samples = [*map(_with_listed_errors, covariates), y]
+    if any(each.rows.has_between for each in samples):
+        raise InputError("errors_in_variables treats upper and lower limits, but no intervals. Use tobit.")
     if not (isinstance(components, (int, np.integer)) and 1 <= components <= 20):
         raise InputError(f"components must be from 1 to 20, not {components!r}.")
-    require_detections(y, 5, "a proper posterior")
-    design, standard = slope_design(Sample.from_rows(x.axis, replace(x.rows, error=None))), Standard.of(y)
-    columns = (
-        design.matrix[1],
-        _variance(x, design.scales[1]),
-        standard(y.rows.value),
-        _variance(y, standard.scale),
-        y.rows.side,
-    )
-    order = np.lexsort((columns[2].round(9), columns[0].round(9)))
-    points = Points(*(column[order] for column in columns))
-    seen = np.vander(points.x[points.side == 0], 2)
-    if np.ptp(seen[:, 0]) == 0 or not (
-        points.x_variance.any()
-        or points.y_variance.any()
-        or np.linalg.lstsq(seen, points.y[points.side == 0])[1].sum() > 1e-20
-    ):
+    for each in samples:
+        require_detections(each, len(names) + 4, "a proper posterior")
+    as_listed = [Sample.from_rows(each.axis, Rows.exact(each.rows.value)) for each in covariates]
+    design, standard = Design(dict(zip(names, as_listed, strict=True)), Data(None), len(y)), Standard.of(y)
+    design.require_independent()
+    listed = np.column_stack((*design.matrix[1:], standard(y.rows.value)))
+    cloud = _cloud(samples, listed, np.append(design.scales[1:], standard.scale), correlation)
+    seen = cloud.listed[cloud.side[:, -1] == 0]
+    misfit = np.linalg.lstsq(np.column_stack((np.ones(len(seen)), seen[:, :-1])), seen[:, -1])[1].sum()
+    if not np.ptp(seen[:, :-1], axis=0).all() or not (cloud.noise.any() or misfit > 1e-20):
         raise IdentifiabilityError("The detections share one x, or lie exactly on a line and have no errors.")
-    sampler = Sampler(_Chain(points, components), NAMES, 2500 if len(x) < 100 else 700, 1.01, 1000)
+    judged = [*design.names, "sigma"]
+    # The commonest case has a sampler of its own, which integrates more out and is several times faster.
+    if len(names) == 1 and correlation is None and not covariates[0].n_limits:
+        sampler = Sampler(_Chain(_line_points(cloud), components), judged, 2500 if len(y) < 100 else 700, 1.01, 1000)
+    else:
+        sampler = Sampler(_PlaneChain(cloud, components), judged, 700, 1.01, 400)
     draws, convergence = sampler.run(chains, max_iterations, rng, executor, progress)
-    return BayesianLine(
-        method="Bayesian line with errors in both variables",
-        sample=y,
-        x=x,
-        references=("Kelly 2007, ApJ 665, 1489",),
-        convergence=convergence,
-        _design=design,
-        _standard=standard,
-        _solution=np.median(draws[..., :2], axis=(0, 1)),
-        _chains=draws,
-    )
+    shared: dict[str, Any] = {
+        "sample": y,
+        "references": ("Kelly 2007, ApJ 665, 1489",),
+        "convergence": convergence,
+        "_design": design,
+        "_standard": standard,
+        "_solution": np.median(draws[..., :-1], axis=(0, 1)),
+        "_chains": draws,
+        "_sides": np.array([each.rows.side for each in covariates]),
+    }
+    if isinstance(x, Mapping):
+        notes = [each.summary for each in samples[:-1]]
+        return BayesianPlane(method="Bayesian plane with errors in every variable", notes=notes, **shared)
+    return BayesianLine(method="Bayesian line with errors in both variables", x=samples[0], **shared)

@@ -20,7 +20,7 @@ from ..results.workers import Task
 from ..sample.axis import unit_ratio
 from ..sample.rows import BETWEEN
 from ..sample.sample import Sample
-from .design import Design
+from .design import Design, require_exact
 
 MAX_FAILED = 0.2
 
@@ -93,6 +93,19 @@ class Regression(Result):
         """The result, with its bootstrap run at once if there is an executor for it."""
         if executor is not None and self._bootstrap is not None:
             self._draws(executor)
+        return self
+
+    @cached_property
+    def _attenuation(self) -> Array:
+        count = len(self._design.names)
+        return self._design.attenuation(self._solution[:count])
+
+    def checked(self, exact_covariates: bool) -> Self:
+        """The result, unless errors in its covariates would move a slope by more than the slope's own error."""
+        if not exact_covariates and self._attenuation.any():
+            errors = np.sqrt(np.diag(self._solution_covariance()))
+            shifts = zip(self._design.names, self._attenuation, errors, strict=False)
+            require_exact({name: shift / error for name, shift, error in list(shifts)[1:]})
         return self
 
     def _is_stuck(self, error: float) -> bool:
@@ -216,13 +229,18 @@ class Regression(Result):
         return columns | ({"unit": units} if any(units) else {})
 
     def _notes(self) -> list[str]:
+        pulled = zip(self._design.names, self._attenuation, self._solution, strict=False)
         noisy = [
-            f"the fit ignores errors that make {min(each.noise, 1):.0%} of a covariate's variance, which flattens the "
-            f"coefficient {each.axis.name!r} by about as much; errors_in_variables allows for them"
-            for each in self._design.covariates
-            if each.noise >= 0.01
+            f"the fit ignores errors in the covariates, which move the coefficient {name!r} by about "
+            f"{abs(shift) / max(abs(value), abs(value - shift)):.0%}; errors_in_variables allows for them"
+            for name, shift, value in list(pulled)[1:]
+            if abs(shift) > 0.01 * abs(value)
         ]
         return [self.sample.summary, *self.notes, *noisy]
+
+    def _limits_in(self, term: int) -> Any:
+        """The sides of a covariate's limits, for the one fit that takes any."""
+        return 0
 
     def _scatter(self, term: int, matrix: Array) -> Array | None:
         """The half-width of the intrinsic scatter to draw about the line, if the model has one."""
@@ -267,7 +285,7 @@ class Regression(Result):
         alone[[0, term]] = design.matrix[[0, term]]
         shift = self._latent(alone) - self._latent(design.matrix)
         x = design.matrix[term] * design.scales[term] + design.centres[term]
-        lines.draw_data(ax, x, rows.low + shift, rows.high + shift, 0, rows.errors)
+        lines.draw_data(ax, x, rows.low + shift, rows.high + shift, self._limits_in(term), rows.errors)
         return self._draw_line(ax, term, level, style)
 
 

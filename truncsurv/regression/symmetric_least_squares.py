@@ -106,6 +106,7 @@ def symmetric_least_squares(
     rng: Any = 0,
     executor: Executor | None = None,
     progress: bool = True,
+    exact_covariates: bool = False,
 ) -> SymmetricFit:
     """Fit a line whose errors are symmetric, but of any shape and size, under censoring or truncation (Powell 1986).
 
@@ -125,6 +126,8 @@ def symmetric_least_squares(
     n_resamples, rng, executor, progress
         The refits behind the intervals, and behind the errors of the trimmed form. The censored form has Powell's
         sandwich errors. The refits run on first use, or at once if an executor is given.
+    exact_covariates : bool
+        Go on although the covariates have errors that would move a slope by more than its own.
 
     Returns
     -------
@@ -147,13 +150,17 @@ def symmetric_least_squares(
     )
     is_ample = carrying >= AMPLE_ROWS_PER_TERM * point.size
     refit = _HalfSample(descend, problem.rows, point, problem.counts, problem.direction, is_ample)
-    return SymmetricFit(
-        method=f"Symmetrically {'trimmed' if is_trimmed else 'censored'} least squares",
-        references=("Powell 1986, Econometrica 54, 1435",),
-        objective=objective * problem.standard.scale**2,
-        n_carrying=carrying,
-        _covariance=None if is_trimmed else _sandwich(problem, point),
-        _bootstrap=(resampled, refit) if is_trimmed or not is_ample else None,
-        _is_ample=is_ample,
-        **problem.fields(point),
-    ).started(executor)
+    return (
+        SymmetricFit(
+            method=f"Symmetrically {'trimmed' if is_trimmed else 'censored'} least squares",
+            references=("Powell 1986, Econometrica 54, 1435",),
+            objective=objective * problem.standard.scale**2,
+            n_carrying=carrying,
+            _covariance=None if is_trimmed else _sandwich(problem, point),
+            _bootstrap=(resampled, refit) if is_trimmed or not is_ample else None,
+            _is_ample=is_ample,
+            **problem.fields(point),
+        )
+        .started(executor)
+        .checked(exact_covariates)
+    )

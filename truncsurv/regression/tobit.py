@@ -1,7 +1,7 @@
 """Regression with errors of known shape, under censoring and truncation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,8 +13,11 @@ from .._kernels.error_laws import NORMAL, Law, Logistic, Student
 from .._kernels.newton import Maximum, inverse
 from .._kernels.selection import Problem
 from ..errors import ConvergenceError, IdentifiabilityError, InputError, TruncsurvError, require_choice
+from ..fitting.fit import Fit
+from ..fitting.likelihood import Likelihood, Parameter
 from ..results.hypothesis_test import HypothesisTest
 from ..sample.data import Data
+from ..sample.likelihood import RowLikelihood
 from ..sample.sample import Sample
 from .design import Design, with_covariates
 from .heckman import first_step, two_step, warn_if_degenerate
@@ -24,6 +27,8 @@ from .tobit_fit import CensoredModel, TobitFit
 
 # In standardised units: a scatter this small is an exact fit, and a variance of log sigma this large is a plateau.
 SMALLEST_LOG_SIGMA, PLATEAU = -25.0, 1e4
+NO_SCATTER = "the measurement errors explain all the scatter; the error of sigma is its upper bound"
+NOISE = "the noise is taken as normal before the logarithm"
 
 
 def require_bounded(sample: Sample, design: Design, low: Array, high: Array) -> None:
@@ -171,10 +176,10 @@ def _maximum_likelihood(
     likelihood = CensoredLikelihood(data, law)
     maximum = likelihood.maximize()
     covariance, has_no_scatter = _covariance(sample, likelihood, maximum, robust)
-    notes += ["the measurement errors explain all the scatter; the error of sigma is its upper bound"] * has_no_scatter
+    notes += [NO_SCATTER] * has_no_scatter
     notes += ["errors are the sandwich form"] * (robust or rows.weights is not None)
     detected = np.count_nonzero(rows.side == 0) if rows.total_weights is None else rows.total_weights @ (rows.side == 0)
-    return TobitFit(
+    fit = TobitFit(
         method=method,
         sample=sample,
         references=("Tobin 1958, Econometrica 26, 24",),
@@ -189,6 +194,42 @@ def _maximum_likelihood(
         _likelihood=likelihood,
         _has_no_scatter=has_no_scatter,
     )
+    if not rows.noise_rate or not rows.variance.any():
+        return fit
+    if law is NORMAL and scale is None and not robust:
+        return _with_noise_where_measured(fit)
+    return replace(fit, notes=[*notes, "with these options, errors are carried through the logarithm to first order"])
+
+
+def _with_noise_where_measured(first: TobitFit) -> TobitFit:
+    """Near its limit, a flux's noise is far from normal in dex. The first-order fit starts the exact one."""
+    design, standard, rows = first._design, first._standard, first.sample.rows
+    count, of_rows = len(design.names), RowLikelihood(rows)
+    typical = float(np.hypot(np.exp(first._solution[-1]), np.mean(of_rows.error) / standard.scale))
+    parameters = [Parameter(name, value, typical) for name, value in zip(design.names, first._solution, strict=False)]
+    parameters.append(Parameter("sigma", max(np.exp(first._solution[-1]), typical / 3), typical, is_scatter=True))
+    likelihood = Likelihood(
+        parameters,
+        lambda values: of_rows.about(
+            standard.centre + standard.scale * (values[:count] @ design.matrix), standard.scale * values[-1]
+        ),
+        rows.counts,
+        rows.weights,
+    )
+    point, covariance = likelihood.maximum()
+    exact = Fit(method="", notes=(), _likelihood=likelihood, _point=point, _covariance=covariance)
+    *coefficients, sigma = likelihood.values(point)
+    has_no_scatter, sigma = sigma < 1e-3 * typical, max(sigma, 1e-9 * typical)
+    to_log_sigma = np.append(np.ones(count), 1 / sigma)
+    return replace(
+        first,
+        notes=[*(note for note in first.notes if NO_SCATTER not in note), *[NO_SCATTER] * int(has_no_scatter), NOISE],
+        log_likelihood=exact.log_likelihood,
+        _solution=np.append(coefficients, np.log(sigma)),
+        _covariance=exact.covariance * np.outer(to_log_sigma, to_log_sigma),
+        _has_no_scatter=bool(has_no_scatter),
+        _exact=exact,
+    )
 
 
 def tobit(
@@ -200,6 +241,7 @@ def tobit(
     scale: Any = (),
     robust: bool = False,
     method: str = "ml",
+    exact_covariates: bool = False,
 ) -> Any:
     """Fit a linear model to censored and truncated data (Tobin 1958).
 
@@ -226,6 +268,8 @@ def tobit(
     method : {"ml", "two-step"}
         The two-step estimator fits a probit for detection, then regresses the detections on the covariates and the
         inverse Mills ratio. It needs the threshold of every row, and is far less precise.
+    exact_covariates : bool
+        Go on although the covariates have errors that would move a slope by more than its own.
 
     Returns
     -------
@@ -250,7 +294,7 @@ def tobit(
         scale_design = Design(scale, sample.data, len(sample))
         scale_design.require_independent()
     if method == "ml":
-        return _maximum_likelihood(sample, design, law, title, scale_design, robust)
+        return _maximum_likelihood(sample, design, law, title, scale_design, robust).checked(exact_covariates)
     if law is not NORMAL or scale_design or robust or sample.rows.error is not None:
         raise InputError('The two-step estimator takes normal errors of one size, with no error=. Use method="ml".')
-    return _two_step(sample, design)
+    return _two_step(sample, design).checked(exact_covariates)

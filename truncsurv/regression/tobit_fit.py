@@ -13,6 +13,7 @@ from .._kernels.censored_likelihood import CensoredLikelihood
 from .._kernels.error_laws import Law
 from .._kernels.newton import Derivatives, maximize
 from ..errors import InputError, require_choice
+from ..fitting.fit import Fit
 from ..plotting import axes, lines
 from ..results.estimate import bare, with_unit
 from ..results.hypothesis_test import HypothesisTest
@@ -28,6 +29,8 @@ from .thresholds import threshold_of
 
 KINDS = ("latent", "observed", "detected", "probability")
 DOUBTFUL = 0.05
+SLIGHT_NOISE = 0.1
+"""The share of the intrinsic variance below which first-order errors serve for the diagnostics."""
 STEP = 1e-5
 ADVICE = {
     "heteroscedasticity": ("equal scatter", "model it with scale=, or use clad or symmetric_least_squares"),
@@ -242,6 +245,8 @@ class TobitFit(CensoredModel):
     log_likelihood: float
     _likelihood: CensoredLikelihood
     _has_no_scatter: bool = False
+    _exact: Fit | None = None
+    """Where the noise is normal on another axis, the fit that ``_likelihood`` only approximates."""
 
     def _sigma(self, solution: Array, scale_matrix: Array | None) -> Any:
         count = len(self._design.names)
@@ -259,6 +264,9 @@ class TobitFit(CensoredModel):
         """Sigma's interval from the profile likelihood, which holds near zero, where measurement errors hide it."""
         from scipy.optimize import brentq
 
+        if self._exact is not None:
+            lower, upper = self._exact.interval("sigma", level)
+            return self._standard.scale * lower, self._standard.scale * upper
         likelihood, best = self._likelihood, self._solution[-1]
         peak, drop = likelihood(self._solution)[0], sigmas(level) ** 2 / 2 * self._design_effect
 
@@ -316,9 +324,14 @@ class TobitFit(CensoredModel):
         """Likelihood-ratio tests of ``"heteroscedasticity"`` and of ``"normality"`` (or the law that was chosen).
 
         The first frees log sigma in every covariate, and the second frees the skewness and the tails. Above 20,000
-        rows they use an even subsample.
+        rows they use an even subsample. There are none where noise from before a logarithm is a large part of the
+        scatter, since they would mistake its skew for the population's.
         """
-        return ReadOnly(diagnose(self._likelihood, self._solution, self._design_effect))
+        if self._exact is None:
+            return ReadOnly(diagnose(self._likelihood, self._solution, self._design_effect))
+        if np.mean(self.sample.rows.variance) > SLIGHT_NOISE * self._parameters["sigma"][0] ** 2:
+            return ReadOnly({})
+        return ReadOnly(diagnose(self._likelihood, self._likelihood.maximize().point, self._design_effect))
 
     def likelihood_ratio_test(self, other: "TobitFit") -> HypothesisTest:
         """Test the smaller of two nested fits to one sample against the larger."""

@@ -138,7 +138,7 @@ class Catalog(Result):
             index[sky.rows] = number
         return index
 
-    @cached_property
+    @property
     def representative(self) -> "Catalog":
         """Objects in memory that show what is typical: its own or, if it has none, those that it was chosen from."""
         return self if len(self) else replace(self, found=tuple(part.origin for part in self.found))

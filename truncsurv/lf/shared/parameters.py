@@ -1,8 +1,8 @@
 """The free parameters of an astropy model of a luminosity function."""
 
-import re
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,10 @@ from ...survey.model import Density
 
 STEP = 1e-5
 TINY = 1e-300
-_SCALES = re.compile(r"phi|amplitude|norm|l_?star|x_break", re.IGNORECASE)
+LARGEST_DENSITY = 0.05
+"""A coefficient of one term of phi that starts below this is a density, and not a rate of evolution."""
+SMALL, LARGE = 1e-5, 1e4
+"""Starting values beyond these are scales, whatever the model does with them."""
 
 _WORKING_COPY = threading.RLock()
 """Held while a model is set to a point, since samplers may evaluate it from several threads."""
@@ -39,7 +42,7 @@ class Parameters:
             catalog.scale.brightness(np.array(model.l_star.value), None, "l_star")
         self._free = [model.param_names.index(name) for name in self.names]
         values = model.parameters[self._free]
-        is_scale = np.array([bool(_SCALES.search(name)) for name in self.names]) | (values > 1e4) | (values < 1e-5)
+        is_scale = self._are_scales(catalog) | (values > LARGE) | (values < SMALL)
         self.is_log = is_scale & (values > 0)
         ends = np.array(
             [
@@ -50,6 +53,26 @@ class Parameters:
         self.bounds = ends.T
         self.lower, self.upper = map(self.encode, self.bounds)
         self.start = np.clip(self.encode(values), self.lower, self.upper)
+
+    def _are_scales(self, catalog: Catalog) -> Array:
+        """Which parameters multiply phi, or a term of it, or mean nothing below zero. Their names play no part."""
+        brightness = np.repeat(np.linspace(*catalog.extremes, 5) if len(catalog) else np.zeros(5), 2)
+        z = np.tile([(catalog.space.near + catalog.space.far) / 2, catalog.space.far], 5)
+
+        def phi_with(index: int, factor: float) -> Array:
+            model, values = self.model.copy(), self.model.parameters.copy()
+            values[index] *= factor
+            model.parameters = values
+            with np.errstate(all="ignore"), suppress(InputError):  # which is how Density refuses a NaN
+                return Density(model, self._scale, self._space)(brightness, z)
+            return np.full(z.size, np.nan)
+
+        found = []
+        for index in self._free:
+            once, twice, thrice, negative = (phi_with(index, factor) for factor in (1, 2, 3, -1e-3))
+            is_term = np.allclose(thrice - twice, twice - once, rtol=1e-6, atol=0) and (twice > once).any()
+            found.append(not (negative > 0).any() or (is_term and self.model.parameters[index] < LARGEST_DENSITY))
+        return np.array(found)
 
     def encode(self, values: Array) -> Array:
         with np.errstate(divide="ignore"):

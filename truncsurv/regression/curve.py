@@ -1,0 +1,209 @@
+"""Fit any astropy model through values with limits."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from .._kernels import Array
+from ..curves.drawing import draw_scatter
+from ..errors import InputError, refuse_rows
+from ..fitting.fit import Fit
+from ..fitting.likelihood import Likelihood, Parameter
+from ..plotting import axes, lines
+from ..results.result import ONE_SIGMA, Interval
+from ..sample.axis import Axis
+from ..sample.columns import on_axis
+from ..sample.likelihood import RowLikelihood
+from ..sample.rows import DETECTED, Rows
+from ..sample.sample import Sample, exact_column
+from .design import require_exact, with_covariates
+from .regression import require_detections
+
+
+class _Curve:
+    """A model on bare numbers, in the units of x and y, as a function of its free parameters' values."""
+
+    def __init__(self, model: Any, x: Axis, y: Axis) -> None:
+        is_model = getattr(model, "n_inputs", 0) == 1 == model.n_outputs and not isinstance(model, type)
+        if not is_model or len(model.parameters) != len(model.param_names):
+            raise InputError("model must be an astropy model of one input and one output, such as PowerLaw1D().")
+        self.model, self.x, self.y = model.copy(), x, y
+        self.names = [name for name in model.param_names if not (model.fixed[name] or model.tied[name])]
+        self.has_units = any(getattr(model, name).unit is not None for name in model.param_names)
+        if self.has_units and (x.unit is None or y.unit is None):
+            raise InputError("The model's parameters have units, so x and y need theirs.")
+
+    def at(self, values: Array) -> Any:
+        """A copy, so that no two calls share a model."""
+        model = self.model.copy()
+        self._set(model, values)
+        return model
+
+    def _set(self, model: Any, values: Array) -> None:
+        every = model.parameters.copy()
+        every[[model.param_names.index(name) for name in self.names]] = values[: len(self.names)]
+        model.parameters = every
+        for name, tie in model.tied.items():
+            if tie:
+                getattr(model, name).value = tie(model)
+
+    def __call__(self, x: Array, values: Array) -> Array:
+        self._set(self.model, values)
+        with np.errstate(all="ignore"):
+            y = self.model(x << self.x.unit if self.has_units else x)
+        return self.y.take(np.asarray(y, dtype=float), getattr(y, "unit", None), "the model")
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class CurveFit(Fit):
+    """A fitted curve. ``params`` has the model's free parameters, and the intrinsic scatter ``sigma`` if it has one."""
+
+    x: Sample
+    y: Sample
+    _curve: _Curve
+
+    @cached_property
+    def model(self) -> Any:
+        """A copy of the astropy model, with the fitted values."""
+        return self._curve.at(self._values)
+
+    def predict(self, x: Any = None, level: float | None = None) -> Any:
+        """The curve at x, by default at the data's own; with ``level``, its interval there."""
+        places = self.x.rows.value if x is None else on_axis(self.x.axis, x, "x")
+        if level is None:
+            return self.y.axis.quantity(self._curve(places, self._values))
+        lower, upper = map(self.y.axis.quantity, self._band(lambda values: self._curve(places, values), level))
+        return Interval(lower, upper, level)
+
+    def plot(self, ax: Any = None, *, level: float = ONE_SIGMA, **style: Any) -> Any:
+        """Draw the data with arrows at the limits, and the curve with its band. Returns the Axes."""
+        ax = draw_scatter(self.x, self.y, ax, may_be_log=True)
+        spaced = np.geomspace if ax.get_xscale() == "log" else np.linspace
+        x = spaced(self.x.rows.value.min(), self.x.rows.value.max(), 300)
+        lower, upper = self._band(lambda values: self._curve(x, values), level)
+        scatter = np.full(x.size, self._values[-1]) if self._likelihood.parameters[-1].is_scatter else None
+        label = axes.literal(style.pop("label", self.model.name or "Fit"))
+        lines.draw_line(ax, x, self._curve(x, self._values), (lower, upper), scatter, label=label, **style)
+        axes.legend(ax)
+        return ax
+
+
+def _with_errors_of_limits(y: Sample, limit_sigma: float | None) -> Rows:
+    """An n-sigma limit is n times its noise, in flux."""
+    rows = y.rows
+    is_bare = (rows.variance == 0) & (rows.side != DETECTED)
+    if limit_sigma is None:
+        return rows
+    if not 0 < limit_sigma < np.inf:
+        raise InputError(f"limit_sigma must be a positive number, such as 3, not {limit_sigma!r}.")
+    rate = rows.noise_rate or (-0.4 if y.axis.is_magnitude else 1.0) * y.axis.is_logarithmic
+    size = 1 / abs(rate * np.log(10)) if rate else np.abs(rows.value)
+    error = np.where(is_bare, size / limit_sigma, np.sqrt(rows.variance))
+    return replace(rows, error=error, error_above=None, noise_rate=rows.noise_rate if rows.variance.any() else rate)
+
+
+def _parameters(curve: _Curve, x: Array, rows: Rows) -> tuple[list[Parameter], float]:
+    """Each starts from least squares on the detections, with the scale that moves the curve by the residuals' size."""
+    given = [getattr(curve.model, name) for name in curve.names]
+    low, high = ([each.bounds[end] for each in given] for end in (0, 1))
+    bounds = np.nan_to_num(np.array(low, float), nan=-np.inf), np.nan_to_num(np.array(high, float), nan=np.inf)
+    start = np.clip([float(each.value) for each in given], *bounds)
+    is_seen = rows.side == DETECTED
+    x, y, error = x[is_seen], rows.value[is_seen], np.sqrt(rows.variance[is_seen])
+    weight = 1 / error if error.all() else np.full(y.size, 1 / (np.abs(y).max() or 1))
+    if not np.isfinite(curve(x, start)).all():
+        raise InputError("The model is not finite at every x, with its starting values. Give others.")
+    size = np.where(start, np.abs(start), 1.0)
+    ends = bounds[0] / size, bounds[1] / size
+    found = least_squares(lambda each: (curve(x, each * size) - y) * weight, start / size, bounds=ends, x_scale="jac")
+    spread = float(np.sqrt(np.mean((found.fun / weight) ** 2) + np.mean(error**2))) or 1e-3 * float(np.abs(y).max())
+    pull = np.sqrt(np.mean((found.jac / weight[:, None]) ** 2, axis=0)) / size
+    scales = np.divide(spread, pull, out=size.copy(), where=pull > 0)
+    columns = zip(given, curve.names, found.x * size, scales, *bounds, strict=True)
+    parameters = [
+        Parameter(name, value, scale, each.unit, low=low, high=high) for each, name, value, scale, low, high in columns
+    ]
+    return parameters, spread
+
+
+def fit_curve(
+    model: Any,
+    x: Any,
+    y: Any,
+    *,
+    scatter: bool = True,
+    limit_sigma: float | None = None,
+    exact_covariates: bool = False,
+) -> CurveFit:
+    """Fit an astropy model through values with limits: a spectrum, a light curve, a bent trend.
+
+    With ``s^2 = sigma^2 + error^2``, a detection adds the log of a normal density about the model, and an upper limit
+    ``ln Phi((limit - model) / s)`` (Sawicki 2012). After ``log10`` the errors stay normal in the original values.
+
+    Parameters
+    ----------
+    model : astropy.modeling model
+        With starting values, and any bounds, fixed or tied parameters, and units. It is not changed.
+    x : array, Sample, or the name of a column of y's data
+        Known exactly.
+    y : Sample or array
+    scatter : bool
+        Whether to fit an intrinsic scatter, ``sigma``. Without it, every row needs an error.
+    limit_sigma : float, optional
+        The significance of the limits that have no error: 3 for 3-sigma limits.
+    exact_covariates : bool
+        Go on although x has errors that would bias the fit.
+
+    Returns
+    -------
+    CurveFit
+
+    Examples
+    --------
+    >>> from astropy.modeling.models import PowerLaw1D
+    >>> flux = ts.Sample([8.1, 3.9, 2.0, 1.5] * u.mJy, detected=[1, 1, 1, 0], error=0.3)
+    >>> fit = ts.fit_curve(PowerLaw1D(fixed={"x_0": True}), [1, 2, 4, 8], flux, scatter=False)
+    >>> round(fit.params["alpha"], 1)
+    1.0
+    """
+    y = with_covariates(y, {"x": x})
+    places, axis = exact_column(x, "x", y.data, len(y))
+    column = y.data.resolve(x, "x")[0]
+    across = column if isinstance(column, Sample) else Sample.from_rows(axis, Rows.exact(places))
+    curve, rows = _Curve(model, axis, y.axis), _with_errors_of_limits(y, limit_sigma)
+    if not curve.names or (scatter and "sigma" in curve.names):
+        raise InputError("The model needs a free parameter; and one called sigma clashes with the scatter.")
+    require_detections(y, len(curve.names) + scatter, "this model")
+    if not scatter:
+        fix = "Give error=, and limit_sigma= for limits that have none; or fit the scatter."
+        refuse_rows(rows.variance == 0, y.name, "have no error", fix, None, y.data.origin)
+    parameters, spread = _parameters(curve, places, rows)
+    if scatter:
+        parameters.append(Parameter("sigma", spread, spread, y.axis.step_unit, is_scatter=True))
+    of_rows = RowLikelihood(rows)
+    likelihood = Likelihood(
+        parameters,
+        lambda values: of_rows.about(curve(places, values), values[-1] if scatter else 0.0),
+        rows.counts,
+        rows.weights,
+    )
+    point, covariance = likelihood.maximum()
+    if not exact_covariates and np.ptp(places):
+        # To first order, errors in x flatten the curve's rise by their share of x's variance.
+        fitted = curve(places, likelihood.values(point))
+        significance = np.std(fitted) / spread * np.sqrt(len(y))
+        require_exact({axis.name: across.rows.variance.mean() / places.var() * significance})
+    return CurveFit(
+        method="Curve fit",
+        notes=[y.summary],
+        references=("Sawicki 2012, PASP 124, 1208",),
+        x=across,
+        y=y,
+        _curve=curve,
+        _likelihood=likelihood,
+        _point=point,
+        _covariance=covariance,
+    )
