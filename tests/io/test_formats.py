@@ -56,6 +56,11 @@ def test_one_table_in_many_forms(text, read):
     assert_allclose(ts.Sample("S", data=table).bounds, [[-np.inf, 1.5, 2.5], [0.4, 1.5, 2.5]])
 
 
+def test_a_units_row_may_have_a_remark_under_a_column_of_text(read):
+    table = read("name,S,d,notes // ,mJy,pc,see text // A,1.5,100,x // B,2.5,120,y")
+    assert (len(table), table["S"].unit, table["d"].unit) == (2, u.mJy, u.pc)
+
+
 def test_a_short_units_row_is_applied(read):
     assert read(SAME["short units row"])["S"].unit == u.mJy
 

@@ -38,9 +38,8 @@ def _cluster(address: str) -> Iterator[Any]:
         from distributed import Client, KilledWorker
     except ImportError as error:
         raise InputError('--scheduler needs the "dask" extra: pip install ".[dask]".') from error
-    # Their logs would bury the one line that says what happened.
-    for name in ("distributed", "distributed.client"):
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    # Dask, Tornado and asyncio log until the process ends, and would bury the one line that says what happened.
+    logging.disable(logging.CRITICAL)
     try:
         client = Client(address, timeout=SECONDS_TO_CONNECT)
     except ValueError as error:

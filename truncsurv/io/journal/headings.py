@@ -85,6 +85,9 @@ def is_units_row(cells: list[str], is_numeric: list[bool]) -> bool:
     ):
         return False
     bare = [(cell, numeric) for cell, numeric in filled if not _BRACKETED.fullmatch(cell)]
+    under_numbers = [cell for cell, numeric in filled if numeric]
+    if len(under_numbers) > 1 and all(len(cell) > 1 and is_measure(cell) for cell in under_numbers):
+        return True  # whatever stands under the columns of text
     if not filled or not all(numeric or re.search("[:/]|deg|^[hd]ms$", cell) for cell, numeric in bare):
         return False
     known = sum(_is_known(parse_unit(cell)) or "/" in cell for cell, _ in bare)
