@@ -102,7 +102,7 @@ JOBS = {
     "lf.vmax, 1e7 rows": lambda: binned(ts.lf.vmax),
     "lf.page_carrera, 1e7 rows": lambda: binned(ts.lf.page_carrera),
     "lf.swml, 1e7 rows": lambda: binned(ts.lf.swml),
-    "lf.cminus at a given k, before its bootstrap, 1e7 rows": lambda: binned(ts.lf.cminus, evolution=3.0),
+    "lf.cminus at a given k, 1e7 rows": lambda: binned(ts.lf.cminus, evolution=3.0),
     "lf.page_carrera, 1e8 rows of Parquet, two Dask workers": on_cluster,
     "clad, 1e4 rows, 1,500 draws, two workers": two_workers,
 }
