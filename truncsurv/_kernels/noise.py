@@ -8,10 +8,10 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import log_ndtr
 
 from . import Array
+from .error_laws import LOG_ROOT_TWO_PI
 
 NODES, _WEIGHTS = hermegauss(20)
 LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum())
-LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 
 
 def log_mean(logs: Array) -> Array:

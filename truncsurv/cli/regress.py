@@ -72,16 +72,22 @@ def _keywords(options: argparse.Namespace) -> dict[str, Any]:
     return {"method" if name == "estimator" else name: value for name, value in given.items() if name not in RANDOM}
 
 
-def _fit(options: argparse.Namespace, table: Any, keywords: dict[str, Any]) -> Any:
+def _x_error(options: argparse.Namespace, table: Any) -> str | None:
+    """The option if it is given; else the first X's ``e_`` column, which a Sample would not pick up by itself."""
     import numpy as np
 
+    if options.x_error is not None or options.exact_covariates or not options.covariates:
+        return options.x_error
+    checks_sample = "exact_covariates" in METHODS[options.method] and uses_options(options, "x_")
+    if options.method != "errors_in_variables" and not checks_sample:
+        return None
+    listed = f"e_{table.full_name(options.covariates[0])}"
+    return listed if listed in table and not np.ma.is_masked(table[listed]) else None
+
+
+def _fit(options: argparse.Namespace, table: Any, keywords: dict[str, Any]) -> Any:
     method, names = options.method, options.covariates
-    takes_errors = method == "errors_in_variables" or (
-        "exact_covariates" in METHODS[method] and uses_options(options, "x_")
-    )
-    if takes_errors and names and options.x_error is None and not options.exact_covariates:
-        listed = f"e_{table.full_name(names[0])}"
-        options.x_error = listed if listed in table and not np.ma.is_masked(table[listed]) else None
+    options.x_error = _x_error(options, table)
     if "correlation" in keywords:
         keywords["correlation"] = column_or_value(options.correlation, table)
     if method == "errors_in_variables" and len(names) > 1:

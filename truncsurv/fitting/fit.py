@@ -90,8 +90,7 @@ class Fit(Result):
         if self._chains is not None:
             return tuple(central(self.flat_draws[:, index], level).tolist())
         parameter, best, error = likelihood.parameters[index], self._point[index], self._covariance[index, index] ** 0.5
-        low, high = likelihood.bounds[:, index]
-        low = parameter.coordinate(0.0) if parameter.is_scatter else low
+        low, high = likelihood.domain[:, index]
         is_normal = (
             likelihood.rows(self._point).size > PROFILED_UP_TO and low < best - 8 * error < best + 8 * error < high
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -19,6 +20,12 @@ PROBE = 0.02
 FARTHEST = 1e3
 """A parameter with an error of this many times its scale is not determined."""
 IMPOSSIBLE = 1e12
+
+
+def rough_errors(covariance: Array) -> Array:
+    """Steps to explore with: each coordinate's error, at most one scale, and a tenth of one on a bound."""
+    errors = np.sqrt(np.diag(covariance))
+    return np.minimum(np.nan_to_num(errors, nan=0.1), 1.0)
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,15 @@ class Likelihood:
     def __post_init__(self) -> None:
         ends = [(each.coordinate(each.low), each.coordinate(each.high)) for each in self.parameters]
         object.__setattr__(self, "bounds", np.array(ends).T)
+
+    @cached_property
+    def domain(self) -> Array:
+        """The bounds of intervals and draws. Unlike the optimiser's, they stop a scatter at zero."""
+        domain = self.bounds.copy()
+        for index, parameter in enumerate(self.parameters):
+            if parameter.is_scatter:
+                domain[0, index] = parameter.coordinate(0.0)
+        return domain
 
     def values(self, point: Array) -> Array:
         return np.array([each.value(at) for each, at in zip(self.parameters, point, strict=True)])
@@ -173,8 +189,8 @@ class Likelihood:
 
     def profile_end(self, point: Array, covariance: Array, index: int, sigmas: float) -> float:
         """The coordinate at which the profile has fallen by ``sigmas``, on the side of their sign."""
-        parameter, peak = self.parameters[index], self(point)
-        errors = np.minimum(np.nan_to_num(np.sqrt(np.diag(covariance)), nan=0.1), 1.0)
+        peak = self(point)
+        errors = rough_errors(covariance)
         ridge = np.nan_to_num(covariance[index] / covariance[index, index])
         is_other = np.arange(point.size) != index
 
@@ -185,8 +201,7 @@ class Likelihood:
             height = self(self._climbed(trial, is_other, PROBE * errors)[0])
             return float(np.sqrt(2 * np.clip(peak - height, 0, IMPOSSIBLE))) - abs(sigmas)
 
-        low, high = self.bounds[:, index]
-        low = parameter.coordinate(0.0) if parameter.is_scatter else low
+        low, high = self.domain[:, index]
         near, reach = point[index], 1.2 * sigmas * errors[index]
         while abs(reach) < FARTHEST:
             far = float(np.clip(point[index] + reach, low, high))

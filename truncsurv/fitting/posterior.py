@@ -11,7 +11,7 @@ from ..errors import ConvergenceError, InputError, require_choice
 from ..results.replicates import generator
 from ..results.result import ReadOnly
 from ..results.sampling import Convergence
-from .likelihood import Likelihood
+from .likelihood import Likelihood, rough_errors
 
 WALKERS_EACH, FEWEST_WALKERS = 4, 16
 ROUND = 400
@@ -35,18 +35,17 @@ def draw(
     chosen = [(names.index(name), likelihood.parameters[names.index(name)], prior) for name, prior in priors.items()]
 
     def log_posterior(points: Array) -> Array:
-        total = np.where(((points >= likelihood.bounds[0]) & (points <= likelihood.bounds[1])).all(axis=1), 0, -np.inf)
+        low, high = likelihood.domain
+        is_allowed = ((points >= low) & (points <= high)).all(axis=1)
+        total = np.where(is_allowed, 0, -np.inf)
         for index, parameter, prior in chosen:
             total += prior.logpdf(parameter.value(points[:, index])) + parameter.is_log * points[:, index]
-        for index, parameter in enumerate(likelihood.parameters):
-            if parameter.is_scatter:
-                total[points[:, index] < parameter.coordinate(0.0)] = -np.inf
         return np.array(
             [each + likelihood(at) if each > -np.inf else each for each, at in zip(total, points, strict=True)]
         )
 
     random, walkers = generator(rng), max(WALKERS_EACH * len(names), FEWEST_WALKERS)
-    errors = np.minimum(np.nan_to_num(np.sqrt(np.diag(covariance)), nan=0.1), 1.0)
+    errors = rough_errors(covariance)
     starts = point + errors * random.standard_normal((20 * walkers, len(names)))
     for index, parameter, prior in chosen:  # half start from the priors, which may exclude the maximum
         starts[::2, index] = list(map(parameter.coordinate, prior.rvs(10 * walkers, random_state=random)))

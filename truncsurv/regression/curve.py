@@ -17,6 +17,7 @@ from ..results.result import ONE_SIGMA, Interval
 from ..sample.axis import Axis
 from ..sample.columns import on_axis
 from ..sample.likelihood import RowLikelihood
+from ..sample.maps import LN_10
 from ..sample.rows import DETECTED, Rows
 from ..sample.sample import Sample, exact_column
 from .design import require_exact, with_covariates
@@ -100,7 +101,7 @@ def _with_errors_of_limits(y: Sample, limit_sigma: float | None) -> Rows:
     if not 0 < limit_sigma < np.inf:
         raise InputError(f"limit_sigma must be a positive number, such as 3, not {limit_sigma!r}.")
     rate = rows.noise_rate or (-0.4 if y.axis.is_magnitude else 1.0) * y.axis.is_logarithmic
-    size = 1 / abs(rate * np.log(10)) if rate else np.abs(rows.value)
+    size = 1 / abs(rate * LN_10) if rate else np.abs(rows.value)
     error = np.where(is_bare, size / limit_sigma, np.sqrt(rows.variance))
     return replace(rows, error=error, error_above=None, noise_rate=rows.noise_rate if rows.variance.any() else rate)
 

@@ -1,6 +1,6 @@
 """A Bayesian line or plane with errors on every axis, intrinsic scatter, and limits."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels import Array, latent_plane
-from .._kernels.latent_line import Points, State, advance
+from .._kernels import Array, latent_line, latent_plane
+from .._kernels.latent_line import Points
 from ..errors import IdentifiabilityError, InputError, refuse_rows
 from ..results.result import central
 from ..results.sampling import Convergence, Sampler
@@ -27,31 +27,21 @@ WARM_UP = (100, 100, 200)
 
 @dataclass(frozen=True)
 class _Chain:
-    points: Points
-    components: int
+    """One chain of either sampler, which is warmed up and tuned on its first call."""
 
-    def __call__(self, state: State | None, steps: int, rng: np.random.Generator) -> tuple[State, Array]:
-        with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-            if state is None:
-                state = State.scattered(self.points, self.components, rng)
-                for length in WARM_UP:
-                    state, draws = advance(self.points, state, length, rng)
-                    state = state.tuned(draws)
-            return advance(self.points, state, steps, rng)
-
-
-@dataclass(frozen=True)
-class _PlaneChain:
-    cloud: latent_plane.Cloud
+    start: Callable[..., Any]
+    advance: Callable[..., tuple[Any, Array]]
+    rows: Points | latent_plane.Cloud
     components: int
 
     def __call__(self, state: Any, steps: int, rng: np.random.Generator) -> tuple[Any, Array]:
-        if state is None:
-            state = latent_plane.State.scattered(self.cloud, self.components, rng)
-            for length in WARM_UP:
-                state, draws = latent_plane.advance(self.cloud, state, length, rng)
-                state = state.tuned(draws)
-        return latent_plane.advance(self.cloud, state, steps, rng)
+        with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+            if state is None:
+                state = self.start(self.rows, self.components, rng)
+                for length in WARM_UP:
+                    state, draws = self.advance(self.rows, state, length, rng)
+                    state = state.tuned(draws)
+            return self.advance(self.rows, state, steps, rng)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -223,9 +213,11 @@ def errors_in_variables(
     judged = [*design.names, "sigma"]
     # The commonest case has a sampler of its own, which integrates more out and is several times faster.
     if len(names) == 1 and correlation is None and not covariates[0].n_limits:
-        sampler = Sampler(_Chain(_line_points(cloud), components), judged, 2500 if len(y) < 100 else 700, 1.01, 1000)
+        chain = _Chain(latent_line.State.scattered, latent_line.advance, _line_points(cloud), components)
+        sampler = Sampler(chain, judged, 2500 if len(y) < 100 else 700, 1.01, 1000)
     else:
-        sampler = Sampler(_PlaneChain(cloud, components), judged, 700, 1.01, 400)
+        chain = _Chain(latent_plane.State.scattered, latent_plane.advance, cloud, components)
+        sampler = Sampler(chain, judged, 700, 1.01, 400)
     draws, convergence = sampler.run(chains, max_iterations, rng, executor, progress)
     shared: dict[str, Any] = {
         "sample": y,

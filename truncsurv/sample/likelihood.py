@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._kernels import Array, noise
+from .maps import LN_10
 from .rows import DETECTED, Rows
 
 LogDensity = Callable[[Array, Array], Array]
@@ -47,7 +48,7 @@ class RowLikelihood:
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
         self.error = np.sqrt(rows.variance)
-        self.rate = rows.noise_rate * np.log(10) * bool(self.error.any())
+        self.rate = rows.noise_rate * LN_10 * bool(self.error.any())
         self._detected = np.flatnonzero(rows.side == DETECTED)
         low, high = np.maximum(rows.low, rows.window[0]), np.minimum(rows.high, rows.window[1])
         self._limits = _Ranges.of(low, high, rows.side != DETECTED)
