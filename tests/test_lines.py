@@ -107,7 +107,7 @@ def test_a_fit_that_ignores_errors_in_x_says_how_much_they_flatten_it():
     listed, y = x + 0.5 * error, ts.Sample(x + 0.1 * noise)
     cells = Table({"x": [f"{value:.3f} +/- 0.5" for value in listed]})
     exact = ts.tobit(y, {"x": cells["x"]}, exact_covariates=True)
-    for fit in (exact, ts.schmitt(ts.Sample(listed, error=0.5), y, n_resamples=20)):
+    for fit in (exact, ts.schmitt(ts.Sample(listed, error=0.5), y, exact_covariates=True)):
         share = float(re.search(r"by about (\d+)%", str(fit))[1]) / 100
         assert_allclose([share, 1 - list(fit.params.values())[1]], 0.2, atol=0.015)
     assert "ignores" not in str(ts.errors_in_variables(ts.Sample(listed[:50], error=0.5), y[:50]))

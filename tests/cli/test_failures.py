@@ -102,7 +102,7 @@ def test_every_option_reaches_every_method_that_takes_it(module, monkeypatch):
         return str(called.value)
 
     needed = {"heckman": ["--selected", "region=old", "--selection", "distance"], "fit": ["--params", "m_star=-23"]}
-    values = VALUES | {"selected": ["region=young"], "selection": ["Mstar"], "fix": ["m_star"], "error": ["0.1"]}
+    values = VALUES | {"selected": ["region=young"], "selection": ["Mstar"], "fix": ["m_star"], "evolve": ["alpha=1"]}
     values |= {"bins": ["5"]} if module is regress else {}
     monkeypatch.setattr(ts.lf, "jackknife", stop)
     monkeypatch.setattr(ts.lf.models.SchechterMag, "__repr__", lambda model: f"{model.parameters} {model.fixed}")

@@ -30,6 +30,8 @@ class State:
     """The mean and the variance of the components' means, and the scale of all the variances."""
     proposal: Array
     """The Cholesky factor of the line's Metropolis steps."""
+    truth: Array | None = None
+    """The latest draw of each row's true x and y."""
 
     @classmethod
     def scattered(cls, points: Points, components: int, rng: np.random.Generator) -> "State":
@@ -123,4 +125,4 @@ def advance(points: Points, state: State, steps: int, rng: np.random.Generator) 
         )
         draws[step] = intercept, slope, np.log(departure @ departure / rng.chisquare(size - 2))
         state = replace(state, line=draws[step].copy())
-    return state, draws
+    return replace(state, truth=np.column_stack((true_x, intercept + slope * true_x + departure))), draws

@@ -3,6 +3,7 @@
 Each row is (x..., y). Its true value is normal within one component of a mixture, and its error is added to that.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +22,11 @@ class Cloud:
     side: Array
     noise: Array
     """Each row's covariance of errors."""
+    log_prior: Callable[[Array], float] | None = None
+    """Of the plane's coefficients and the log of its variance, relative to a prior flat in them and the variance."""
+
+    def prior_at(self, plane: Array, variance: float) -> float:
+        return 0.0 if self.log_prior is None else self.log_prior(np.append(plane, np.log(variance)))
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,14 @@ class State:
     variance: float
     proposal: Array | None = None
     """The root of the covariance of Metropolis steps in the plane and its variance."""
+    truth: Array | None = None
+
+    def stepping_by(self, covariance: Array) -> "State":
+        # The best size of a random walk's steps (Gelman, Roberts and Gilks 1996).
+        return replace(self, proposal=np.linalg.cholesky(covariance) * 2.4 / np.sqrt(len(covariance)))
 
     def tuned(self, draws: Array) -> "State":
-        steps = np.column_stack((draws[:, :-1], np.exp(draws[:, -1])))
-        return replace(self, proposal=np.linalg.cholesky(np.cov(steps.T)) * 2.4 / np.sqrt(steps.shape[1]))
+        return self.stepping_by(np.cov(np.column_stack((draws[:, :-1], np.exp(draws[:, -1]))).T))
 
     def moments(self) -> tuple[Array, Array]:
         """The mean and covariance of a true (x..., y) in each component."""
@@ -64,6 +74,11 @@ def _given_truth(cloud: Cloud, state: State, truth: Array, rng: np.random.Genera
     best = inverse @ (design.T @ y)
     variance = np.sum((y - design @ best) ** 2) / rng.chisquare(y.size - best.size - 2)
     plane = best + np.linalg.cholesky(variance * inverse) @ rng.standard_normal(best.size)
+    if cloud.log_prior is not None and state.proposal is not None:
+        gain = cloud.prior_at(plane, variance) - cloud.prior_at(state.plane, state.variance)
+        if not gain > -rng.exponential():
+            plane = state.plane
+            variance = state.variance
 
     count = x.shape[1]
     is_member = state.component == np.arange(state.shares.size)[:, None]
@@ -83,6 +98,7 @@ def _given_truth(cloud: Cloud, state: State, truth: Array, rng: np.random.Genera
         spreads=roots @ roots.swapaxes(1, 2),
         plane=plane,
         variance=variance,
+        truth=truth,
     )
 
 
@@ -96,7 +112,8 @@ def _metropolis(cloud: Cloud, state: State, rng: np.random.Generator) -> State:
         for column in range(pulls.shape[1]):
             pulls[:, column] -= np.sum(roots[:, column, :column] * pulls[:, :column], axis=1)
             pulls[:, column] /= roots[:, column, column]
-        return np.sum(pulls**2) / 2 + np.log(np.diagonal(roots, axis1=1, axis2=2)).sum()
+        log_widths = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum()
+        return np.sum(pulls**2) / 2 + log_widths - cloud.prior_at(trial.plane, trial.variance)
 
     if state.proposal is None:
         return state

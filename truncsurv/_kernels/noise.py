@@ -36,7 +36,7 @@ def error_at(place: Array, listed: Array, error: Array, rate: float) -> Array:
     return error * np.exp(rate * (listed - place)) if rate else error
 
 
-def log_density(residual: Array, sigma: float, error: Array, rate: float) -> Array:
+def log_density(residual: Array, sigma: Array, error: Array, rate: float) -> Array:
     """That of detections which lie ``residual`` above the mean."""
     total = np.hypot(sigma, error)
     if not rate:
@@ -47,13 +47,14 @@ def log_density(residual: Array, sigma: float, error: Array, rate: float) -> Arr
     return log_density(residual, sigma, error, 0.0) + log_mean(correction)
 
 
-def log_tail(residual: Array, side: int, sigma: float, error: Array, rate: float) -> Array:
+def log_tail(residual: Array, side: int, sigma: Array, error: Array, rate: float) -> Array:
     """The chance of being measured below (``side`` -1) or above (+1) a place that lies ``residual`` above the mean."""
     if not rate:
         return log_ndtr(-side * residual / np.hypot(sigma, error))
     # The nodes run over the narrower of the scatter and the noise, across which the other is smooth.
     logs = np.empty((residual.size, NODES.size))
     is_precise = error < sigma
-    logs[is_precise] = -(residual[is_precise, None] + true_offsets(error[is_precise], rate)) / sigma
-    logs[~is_precise] = np.expm1(rate * (sigma * NODES - residual[~is_precise, None])) / rate / error[~is_precise, None]
+    logs[is_precise] = -(residual[is_precise, None] + true_offsets(error[is_precise], rate)) / sigma[is_precise, None]
+    offsets = sigma[~is_precise, None] * NODES - residual[~is_precise, None]
+    logs[~is_precise] = np.expm1(rate * offsets) / rate / error[~is_precise, None]
     return log_mean(log_ndtr(side * logs))

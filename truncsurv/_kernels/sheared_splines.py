@@ -1,13 +1,15 @@
 """A Poisson fit of log density = f(t) + g(x - s(t)) + a few cross terms, with smoothing chosen by the data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.interpolate import BSpline
 
 from ..errors import ConvergenceError
 from . import Array
+from .hats import difference_penalty
 from .newton import Derivatives, Maximum, inverse, maximize
 
 F_SIZE, G_SIZE, ZONES = 24, 24, 2
@@ -20,7 +22,7 @@ DOUBT = 0.15
 """For the errors, each penalty's prior variance rises by this many of its own standard errors; set by simulation."""
 
 
-class _Basis:
+class Basis:
     """Cubic B-splines on even knots, continued as straight lines beyond them."""
 
     def __init__(self, low: float, high: float, size: int) -> None:
@@ -48,8 +50,8 @@ def _zoned(size: int, order: int) -> list[Array]:
 class Surface:
     """x and t are standardised. The parameters are f, g, the three cross terms, and the two terms of the shear."""
 
-    f: _Basis
-    g: _Basis
+    f: Basis
+    g: Basis
 
     def evaluate(self, parameters: Array, x: Array, t: Array) -> tuple[Array, Array]:
         """The log density, and its derivatives."""
@@ -64,14 +66,25 @@ class Surface:
         return parameters[:-2] @ linear, np.vstack((linear, -slope * powers))
 
 
+def penalised(likelihood: Callable[[Array], Derivatives], penalty: Array, point: Array) -> Derivatives:
+    value, gradient, hessian = likelihood(point)
+    return value - point @ penalty @ point / 2, gradient - penalty @ point, hessian - penalty
+
+
 class SplineFit:
     """The penalised maximum. The penalties' strengths maximise the marginal likelihood (Wood and Fasiolo 2017)."""
 
     def __init__(self, x: Array, t: Array, exposure: Array, count: Array, squares: Array) -> None:
         self._x, self._t, self._exposure, self._count, self._squares = x, t, exposure, count, squares
+        self._likelihood: Callable[[Array], Derivatives] | None = None
+        self._excess_variance: Callable[[Array], Array] = self._excess_of_counts
         size, self._total = F_SIZE + G_SIZE + 5, float(count.sum())
         blocks = [(0, each) for each in _zoned(F_SIZE, 2)] + [(F_SIZE, each) for each in _zoned(G_SIZE, 2)]
-        blocks += [(0, _unzoned(F_SIZE)), (F_SIZE, _unzoned(G_SIZE)), (size - 5, np.eye(3)), (size - 1, np.eye(1))]
+        blocks += [
+            (0, difference_penalty(F_SIZE, 3)),
+            (F_SIZE, difference_penalty(G_SIZE, 3)),
+        ]  # for a steady curvature
+        blocks += [(size - 5, np.eye(3)), (size - 1, np.eye(1))]
         self._penalties = np.zeros((len(blocks), size, size))
         for penalty, (first, block) in zip(self._penalties, blocks, strict=True):
             penalty[first : first + len(block), first : first + len(block)] = block
@@ -88,29 +101,34 @@ class SplineFit:
         self.surface, maximum = self._start(maximum.point[-2])
         self.maximum = self._tune(maximum)
 
+    def refit(self, likelihood: Callable[[Array], Derivatives], excess_variance: Callable[[Array], Array]) -> None:
+        """Go on from here under another likelihood of the same surface, such as one that allows for noise."""
+        self._likelihood = likelihood
+        self._excess_variance = excess_variance
+        self.maximum = self._tune(self._maximize(self.surface, self.maximum.point, 20))
+
+    def _of_counts(self, surface: Surface, parameters: Array) -> Derivatives:
+        log_density, gradient = surface.evaluate(parameters, self._x, self._t)
+        expected = self._exposure * np.exp(log_density)
+        value = self._count @ log_density - expected.sum()
+        return value, gradient @ (self._count - expected), -(gradient * expected) @ gradient.T
+
+    def _excess_of_counts(self, parameters: Array) -> Array:
+        gradient = self.surface.evaluate(parameters, self._x, self._t)[1]
+        return (gradient * (self._squares - self._count)) @ gradient.T
+
     def _penalty(self) -> Array:
         return np.tensordot(self.strengths, self._penalties, 1) + self._fixed
 
     def _maximize(self, surface: Surface, start: Array, steps: int) -> Maximum:
-        penalty = self._penalty()
-
-        def derivatives(parameters: Array) -> Derivatives:
-            log_density, gradient = surface.evaluate(parameters, self._x, self._t)
-            expected = self._exposure * np.exp(log_density)
-            value = self._count @ log_density - expected.sum() - parameters @ penalty @ parameters / 2
-            return (
-                value,
-                gradient @ (self._count - expected) - penalty @ parameters,
-                -(gradient * expected) @ gradient.T - penalty,
-            )
-
-        return maximize(derivatives, start, 1.0, 1e-3, steps)
+        likelihood = self._likelihood or partial(self._of_counts, surface)
+        return maximize(partial(penalised, likelihood, self._penalty()), start, 1.0, 1e-3, steps)
 
     def _start(self, shear: float) -> tuple[Surface, Maximum]:
         seen, sheared = self._count > 0, self._x - shear * self._t
         surface = Surface(
-            _Basis(self._t[seen].min(), self._t[seen].max(), F_SIZE),
-            _Basis(sheared[seen].min(), sheared[seen].max(), G_SIZE),
+            Basis(self._t[seen].min(), self._t[seen].max(), F_SIZE),
+            Basis(sheared[seen].min(), sheared[seen].max(), G_SIZE),
         )
         start = np.zeros(self._fixed.shape[0])
         start[-2] = shear
@@ -147,15 +165,8 @@ class SplineFit:
         relative_error = np.sqrt(2 / np.maximum(np.einsum("kij,kji->k", shrinkage, shrinkage), 1e-30))
         relaxed = np.maximum(self.strengths / (1 + DOUBT * relative_error), STRENGTHS[0])
         covariance = inverse(self.maximum.information + np.tensordot(relaxed - self.strengths, self._penalties, 1))
-        gradient = self.surface.evaluate(self.maximum.point, self._x, self._t)[1]
-        return covariance + covariance @ ((gradient * (self._squares - self._count)) @ gradient.T) @ covariance
+        return covariance + covariance @ self._excess_variance(self.maximum.point) @ covariance
 
     @property
     def degrees_of_freedom(self) -> float:
         return float(self._fixed.shape[0] - np.trace(inverse(self.maximum.information) @ self._penalty()))
-
-
-def _unzoned(size: int) -> Array:
-    """A third-difference penalty, which favours a steady curvature."""
-    differences = np.diff(np.eye(size), 3, axis=0)
-    return differences.T @ differences

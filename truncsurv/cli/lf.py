@@ -12,6 +12,7 @@ from .bins import add_bins_argument, bin_edges, range_of
 from .methods import RANDOM, add_method_argument, method_options, spelt
 from .models import add_model_arguments, model_class, model_parameters
 from .outputs import add_output_arguments, summary, write_outputs
+from .posterior import add_posterior_arguments, is_sampled, sampled
 from .resampling import add_random_arguments, random_keywords
 from .samples import add_file_arguments, read_table
 
@@ -24,7 +25,19 @@ METHODS = {
     "page_carrera": (*BINS, "jackknife"),
     "vmax": (*BINS, "jackknife"),
     "swml": (*BINS, "jackknife"),
-    "fit": (*BINS, "jackknife", "model", "params", "fix", "conditional", "within", "error"),
+    "fit": (
+        *BINS,
+        "jackknife",
+        "model",
+        "params",
+        "fix",
+        "evolve",
+        "conditional",
+        "within",
+        "posterior",
+        "prior",
+        *RANDOM,
+    ),
     "schafer": BINS,
     "kelly": (*BINS, *RANDOM),
     "v_over_vmax": (),
@@ -34,6 +47,7 @@ METHODS = {
 }
 OBSERVED = (
     *("z", "distance", "parallax", "parallax_unit", "flux", "luminosity", "quantity", "quantity_unit", "z_max"),
+    *("z_samples", "z_error", "z_prior", "flux_error", "error"),
     *("completeness", "min_completeness", "missing", "missing_values"),
 )
 
@@ -75,6 +89,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     columns.add_argument("--z-max", metavar="COL", help="each object's farthest visible redshift or distance")
     columns.add_argument("--completeness", metavar="COL", help="the completeness at each object")
     columns.add_argument("--min-completeness", type=float, metavar="X", help="raise any lower completeness to this")
+    uncertain = parser.add_argument_group("uncertain measurements, for --method fit, swml or schafer")
+    uncertain.add_argument("--z-pdf", metavar="COL", help="a vector column of likelihoods in redshift")
+    uncertain.add_argument(
+        "--z-grid", nargs="+", metavar="Z", help="their redshifts: the first and the last, all of them, or a file"
+    )
+    uncertain.add_argument("--z-samples", metavar="COL", help="a vector column of draws of each redshift")
+    uncertain.add_argument("--z-error", metavar="COL", help="column or number: the normal errors of --z")
+    uncertain.add_argument("--z-prior", metavar="COL", help="a vector column of the prior to divide out")
+    uncertain.add_argument("--flux-error", metavar="COL", help='column or value, such as "0.2 mJy": noise in flux')
+    uncertain.add_argument("--error", metavar="COL", help="column or number: scatter in mag or dex")
     method = parser.add_argument_group("method")
     add_bins_argument(method, "absolute magnitude, or log10 of erg/s, W/Hz or the quantity")
     method.add_argument("--z-bins", type=float, nargs="+", metavar="EDGE", help="edges of the redshift slices")
@@ -94,7 +118,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the form that clustering does not bias (by default, where the counts against redshift ask for it)",
     )
     parametric.add_argument("--within", nargs=2, metavar=("LOW", "HIGH"), help="fit only this range, as for --bins")
-    parametric.add_argument("--error", metavar="COL", help="column or number: errors in mag or dex, for Eddington bias")
+    parametric.add_argument(
+        "--evolve", nargs="+", default=[], metavar="NAME=DEGREE", help="make these parameters polynomials in z"
+    )
+    add_posterior_arguments(parametric)
+    parametric.add_argument("--true-values", action="store_true", help="give --output each object's debiased values")
     add_random_arguments(parser)
     add_output_arguments(parser)
     add_method_argument(parser, METHODS, "cminus")
@@ -118,6 +146,31 @@ def _partitions(folder: Path) -> Any:
     return dask.dataframe.read_parquet(folder)
 
 
+def _z_grid(options: argparse.Namespace, table: Any) -> Any:
+    import numpy as np
+
+    from ..sample.columns import numbers
+
+    if len(options.z_grid) == 1:
+        listed = ts.read(options.z_grid[0])
+        return np.ravel(listed[listed.colnames[0]])
+    grid = numbers(options.z_grid, "--z-grid").values
+    return np.linspace(grid[0], grid[1], np.size(table[options.z_pdf][:1])) if grid.size == 2 else grid
+
+
+def _uncertainties(options: argparse.Namespace, table: Any) -> dict[str, Any]:
+    """The keywords of `Survey.observe` that are a column or a value."""
+    from ..io.units import quantity_from_text
+
+    given = {name: getattr(options, name) for name in ("z_error", "flux_error", "error")}
+    keywords = {name: quantity_from_text(text) if text not in table else text for name, text in given.items()}
+    if (options.z_pdf is None) != (options.z_grid is None):
+        raise InputError("--z-pdf and --z-grid go together.")
+    if options.z_pdf is not None:
+        keywords["z_pdf"] = _z_grid(options, table), options.z_pdf
+    return keywords
+
+
 def _catalog(options: argparse.Namespace) -> "ts.Catalog":
     keywords = {name: getattr(options, name) for name in OBSERVED}
     catalogs, empty = [], list(options.empty)
@@ -127,6 +180,10 @@ def _catalog(options: argparse.Namespace) -> "ts.Catalog":
         except NoRowsError:
             empty.append(survey)
             continue
+        if not path.is_dir():
+            keywords |= _uncertainties(options, table)
+        elif options.z_pdf is not None:
+            raise InputError("--z-pdf needs all the rows at once, and cannot be applied to a folder of Parquet files.")
         catalog = ts.Survey.read(survey).observe(table, **keywords)
         if options.also is not None:
             depths = {name: keywords[name] for name in ("z", "distance", "parallax", "parallax_unit")}
@@ -151,7 +208,8 @@ def _model(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
         if name not in given:
             raise InputError(f"--fix {name} needs its value: --params {name}=...")
         getattr(model, name).fixed = True
-    return model
+    degrees: dict[str, Any] = {name: int(degree) for name, degree in model_parameters(options.evolve, names).items()}
+    return ts.lf.evolving(model, **degrees) if degrees else model
 
 
 def _estimate(options: argparse.Namespace, catalog: "ts.Catalog", random: dict[str, Any]) -> Any:
@@ -168,11 +226,7 @@ def _estimate(options: argparse.Namespace, catalog: "ts.Catalog", random: dict[s
         arguments = [_edges(options, catalog), options.z_bins]
     elif method == "fit":
         arguments = [_model(options, catalog)]
-        keywords = {
-            "conditional": options.conditional,
-            "within": range_of(options.within, catalog.scale),
-            "error": options.error if options.error in catalog.data else quantity_from_text(options.error),
-        }
+        keywords = {"conditional": options.conditional, "within": range_of(options.within, catalog.scale)}
     elif method == "density_evolution":
         arguments = [options.z_bins]
         keywords |= {name: quantity_from_text(getattr(options, name)) for name in ("brighter_than", "duration")}
@@ -192,7 +246,10 @@ def _partition_threads(options: argparse.Namespace, catalog: "ts.Catalog") -> An
 
 def _check_options(options: argparse.Namespace) -> None:
     is_folder = options.file.is_dir()
-    given = method_options(options, METHODS, always=("jobs", "scheduler") if is_folder else ())
+    if options.method != "fit" and (is_sampled(options) or options.true_values):
+        raise InputError("--posterior, --prior and --true-values apply only to --method fit.")
+    always = RANDOM if is_sampled(options) else ("jobs", "scheduler") if is_folder else ()
+    given = method_options(options, METHODS, always)
     if is_folder and (options.where or options.format):
         raise InputError("--where and --format cannot be applied to a folder of Parquet files.")
     is_tabulated = options.method != "fit" and (options.output or options.prints_intervals)
@@ -206,7 +263,7 @@ def run(options: argparse.Namespace) -> str:
     _check_options(options)
     catalog = _catalog(options)
     with random_keywords(options) as random, _partition_threads(options, catalog):
-        result = _estimate(options, catalog, random)
+        result = sampled(_estimate(options, catalog, random), options, random)
     level = {"level": options.level} if "level" in METHODS[options.method] else {}
 
     def table() -> Any:
@@ -220,9 +277,10 @@ def run(options: argparse.Namespace) -> str:
     def draw(ax: Any) -> None:
         if options.method in SMOOTH:
             # Under a fit that clustering does not bias go points that it does not bias either.
-            binned = ts.lf.swml if getattr(result, "conditional", False) else ts.lf.page_carrera
+            is_stepwise = catalog.is_uncertain or getattr(result, "conditional", False)
+            binned = ts.lf.swml if is_stepwise else ts.lf.page_carrera
             binned(catalog, _edges(options, catalog), options.z_bins).plot(ax, **level)
         result.plot(ax, **level)
 
-    write_outputs(options, table, draw)
+    write_outputs(options, result.debiased if options.true_values else table, draw)
     return summary(result, options, table) if level else str(result)

@@ -1,6 +1,7 @@
 """Fit a line to a column with limits, truncation or selection."""
 
 import argparse
+from functools import partial
 from typing import Any
 
 import truncsurv as ts
@@ -8,6 +9,7 @@ import truncsurv as ts
 from ..errors import InputError
 from .methods import RANDOM, add_method_argument, method_options
 from .outputs import add_output_arguments, summary, write_outputs
+from .posterior import add_posterior_arguments, is_sampled, sampled
 from .resampling import add_random_arguments, random_keywords
 from .samples import (
     add_file_arguments,
@@ -22,13 +24,13 @@ from .samples import (
 # Each method, and the options beyond the common ones that it takes.
 METHODS = {
     "tobit": ("distribution", "df", "scale", "robust", "estimator", "exact_covariates"),
-    "heckman": ("selected", "selection", "estimator", "n_resamples", *RANDOM),
+    "heckman": ("selected", "selection", "estimator", "exact_covariates", "n_resamples", *RANDOM),
     "clad": ("exact_covariates", "n_resamples", *RANDOM),
     "symmetric_least_squares": ("exact_covariates", "n_resamples", *RANDOM),
     "buckley_james": ("exact_covariates",),
     "cox": ("exact_covariates",),
-    "akritas_theil_sen": (),
-    "schmitt": ("bins", "n_resamples", *RANDOM),
+    "akritas_theil_sen": ("exact_covariates",),
+    "schmitt": ("bins", "exact_covariates", "n_resamples", *RANDOM),
     "errors_in_variables": ("correlation", "chains", "max_iterations", *RANDOM),
 }
 LINES = ("akritas_theil_sen", "schmitt", "errors_in_variables")
@@ -54,6 +56,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--correlation", metavar="COL", help="column or number: that of the errors in X and Y")
     group.add_argument("--chains", type=int, metavar="N", help="the number of chains")
     group.add_argument("--max-iterations", type=int, metavar="N", help="the longest that a chain may run")
+    bayesian = parser.add_argument_group("posteriors, for the methods that have a likelihood")
+    add_posterior_arguments(bayesian)
+    bayesian.add_argument(
+        "--true-values", action="store_true", help="give --output each object's, from errors_in_variables"
+    )
     add_sample_arguments(parser, title="limits and units of Y")
     add_sample_arguments(parser, "x-", "limits and units of the first X")
     add_random_arguments(parser)
@@ -62,7 +69,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _keywords(options: argparse.Namespace) -> dict[str, Any]:
-    given = method_options(options, METHODS)
+    given = method_options(options, METHODS, RANDOM if is_sampled(options) else ())
+    if options.true_values and options.method != "errors_in_variables":
+        raise InputError("--true-values applies only to --method errors_in_variables.")
     if uses_options(options, "x_") and not options.covariates:
         raise InputError("The --x- options describe the first X, and there is none.")
     if options.x_error is not None and options.x_snr is None and options.method != "errors_in_variables":
@@ -78,8 +87,7 @@ def _x_error(options: argparse.Namespace, table: Any) -> str | None:
 
     if options.x_error is not None or options.exact_covariates or not options.covariates:
         return options.x_error
-    checks_sample = "exact_covariates" in METHODS[options.method] and uses_options(options, "x_")
-    if options.method != "errors_in_variables" and not checks_sample:
+    if options.method not in LINES and not uses_options(options, "x_"):
         return None
     listed = f"e_{table.full_name(options.covariates[0])}"
     return listed if listed in table and not np.ma.is_masked(table[listed]) else None
@@ -123,5 +131,8 @@ def run(options: argparse.Namespace) -> str:
     with random_keywords(options) as random:
         is_random = "seed" in METHODS[options.method]
         result = _fit(options, table, keywords | (random if is_random else {}))
-    write_outputs(options, lambda: result.to_table(options.level), lambda ax: result.plot(ax, level=options.level))
-    return summary(result, options, lambda: result.to_table(options.level))
+        result = sampled(result, options, random)
+    table_of_fit = partial(result.to_table, options.level)
+    written = partial(result.true_values, options.seed) if options.true_values else table_of_fit
+    write_outputs(options, written, lambda ax: result.plot(ax, level=options.level))
+    return summary(result, options, table_of_fit)

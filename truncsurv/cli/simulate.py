@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("LOW", "HIGH"),
         help="the absolute magnitudes to draw, or luminosities in erg/s or W/Hz, or their log10",
     )
+    parser.add_argument("--z-error", type=float, metavar="X", help="add normal errors of this size to the redshifts")
+    parser.add_argument("--flux-error", metavar="FLUX", help='add noise before the limit acts, such as "0.2 mJy"')
+    parser.add_argument("--error", type=float, metavar="X", help="add scatter in mag or dex before the limit acts")
     parser.add_argument("--seed", "--rng", type=int, default=0, help="the random seed (default 0)")
     add_output_arguments(parser, level=False)
 
@@ -39,7 +42,8 @@ def run(options: argparse.Namespace) -> str:
     if lacking := [name for name in shape.param_names if name not in parameters and not name.startswith("k_")]:
         raise InputError(f"Give the model's parameters: --params {' '.join(f'{name}=...' for name in lacking)}")
     ends = options.luminosity_range and [_luminosity(end, survey.is_magnitude) for end in options.luminosity_range]
-    table = survey.simulate(shape(**parameters), luminosity_range=ends, rng=options.seed)
+    noise = {name: getattr(options, name) for name in ("z_error", "flux_error", "error")}
+    table = survey.simulate(shape(**parameters), luminosity_range=ends, **noise, rng=options.seed)
     if not len(table):
         raise InputError("The survey sees no object of this model. Check --params and --luminosity-range.")
     table.meta |= {"model": shape.__name__, **parameters, "seed": options.seed}

@@ -9,7 +9,7 @@ from scipy import special
 
 from .._kernels import Array
 from ..errors import InputError, nearest_names, refuse_rows
-from ..fitting.likelihood import Parameter
+from ..fitting.parameters import Parameter
 from ..sample.sample import Sample
 
 PILOT_ROWS = 500

@@ -1,7 +1,6 @@
 """Fit a family of distributions to values with limits, truncation, weights and errors."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +15,10 @@ from ..curves.drawing import draw_curve
 from ..curves.estimating import fit_curve
 from ..errors import IdentifiabilityError, InputError, refuse_rows, require_choice
 from ..fitting.fit import Fit
-from ..fitting.likelihood import Likelihood
+from ..fitting.likelihood import RowSum
+from ..fitting.optimize import maximize
+from ..fitting.parameters import Parameters
+from ..fitting.rows import normal_at_maximum, profiled
 from ..plotting import axes, lines
 from ..results.hypothesis_test import HypothesisTest
 from ..results.result import ONE_SIGMA, Interval
@@ -37,6 +39,10 @@ class _Model:
     family: Family
     fixed: Mapping[str, float]
     rows: RowLikelihood
+    parameters: Parameters
+
+    def likelihood(self) -> RowSum:
+        return RowSum(self.parameters, self, self.rows.rows.counts, self.rows.rows.weights)
 
     def arguments(self, free: Array) -> list[float]:
         values = iter(free)
@@ -54,7 +60,8 @@ class _Model:
     def log_tail(self, rows: Array, at: Array, side: int, free: Array) -> Array:
         return self._blurred(self.family.log_cdf if side < 0 else self.family.log_sf, rows, at, free, False)
 
-    def __call__(self, free: Array) -> Array:
+    def __call__(self, point: Array) -> Array:
+        free = self.parameters.values(point)
         return self.rows(
             lambda rows, at: self._blurred(self.family.log_pdf, rows, at, free, True),
             lambda rows, at, side: self.log_tail(rows, at, side, free),
@@ -72,12 +79,17 @@ class DistributionFit(Fit):
     data: Sample
     _model: _Model
 
+    def _notes(self) -> list[str]:
+        return [*super()._notes(), f"AIC {self.aic:.2f}"]
+
     def cdf(self, x: Any) -> Any:
         """The share of the population at or below x."""
         return self._model.cdf(on_axis(self.data.axis, x, "x"), self._values)[()]
 
-    def predict(self, x: Any, level: float = ONE_SIGMA) -> Interval:
-        """The interval of `cdf`."""
+    def predict(self, x: Any, level: float | None = None) -> Any:
+        """`cdf` or, with ``level``, its interval."""
+        if level is None:
+            return self.cdf(x)
         places = on_axis(self.data.axis, x, "x")
         lower, upper = self._band(lambda values: self._model.cdf(places, values), level).clip(0, 1)
         return Interval(lower, upper, level)
@@ -102,8 +114,11 @@ class DistributionFit(Fit):
 
         A limit contributes its expected moment, within its window. The fitted scores are regressed out (Newey 1985).
         """
-        likelihood, rows, count = self._likelihood, self.data.rows, self._point.size
-        values, every = likelihood.values(self._point), np.arange(len(rows))
+        likelihood = self._model.likelihood()
+        rows = self._model.rows.rows
+        point = self._uncertainty.at_maximum.point
+        values = self._parameters.values(point)
+        every = np.arange(len(rows))
 
         def below(places: Array) -> Array:
             shares, is_finite = (places > 0).astype(float), np.isfinite(places)
@@ -115,14 +130,13 @@ class DistributionFit(Fit):
         low, high = (np.clip((below(end) - first) / (last - first), 0, 1) for end in (rows.low, rows.high))
         is_wide = high - low > 1e-6
         moments = []
-        for degree in range(count + 1, count + 1 + MOMENTS_TESTED):
+        for degree in range(point.size + 1, point.size + 1 + MOMENTS_TESTED):
             polynomial = Legendre.basis(degree, domain=(0, 1))
             area = polynomial.integ()(high) - polynomial.integ()(low)
             moments.append(np.where(is_wide, area / np.where(is_wide, high - low, 1), polynomial(low)))
-        terms = np.vstack((moments, likelihood.scores(self._point, np.full(count, 1e-5))))
-        sums = np.sum(terms * likelihood.factors(), axis=1)
-        spread = (terms * likelihood.factors() * (1 if rows.weights is None else rows.weights)) @ terms.T
-        statistic = float(sums @ np.linalg.lstsq(spread, sums)[0])
+        terms = np.vstack((moments, likelihood.scores(point)))
+        sums = np.sum(terms * likelihood.factors, axis=1)
+        statistic = float(sums @ np.linalg.lstsq(likelihood.spread(terms), sums)[0])
         references = ("Neyman 1937, Skand. Aktuarietidskr. 20, 149", "Newey 1985, Econometrica 53, 1047")
         pvalue = float(chdtrc(MOMENTS_TESTED, statistic))
         return HypothesisTest("Smooth test of fit", statistic, pvalue, references=references)
@@ -221,23 +235,23 @@ def fit_distribution(
     free = [each for each in chosen.parameters if each.name not in held]
     if not free:
         raise InputError("Every parameter is fixed. Leave at least one free.")
+    parameters = Parameters(free)
+    model = _Model(chosen, held, RowLikelihood(rows), parameters)
+    likelihood = model.likelihood()
+    start = parameters.start
     if len(rows) > 10 * PILOT_ROWS:
         # A share of the rows finds the way, so that all of them are needed only for the last steps.
         pilot = rows.take(np.arange(0, len(rows), len(rows) // PILOT_ROWS))
-        rough = Likelihood(free, _Model(chosen, held, RowLikelihood(pilot)), pilot.counts, pilot.weights)
-        with suppress(IdentifiabilityError):
-            free = [replace(each, start=at) for each, at in zip(free, rough.values(rough.maximum()[0]), strict=True)]
-    model = _Model(chosen, held, RowLikelihood(rows))
-    likelihood = Likelihood(free, model, rows.counts, rows.weights)
-    point, covariance = likelihood.maximum()
+        start = maximize(replace(model, rows=RowLikelihood(pilot)).likelihood(), start).point
+    normal = normal_at_maximum(likelihood, start)
     return DistributionFit(
         method=f"Fit of a {chosen.name} distribution",
         notes=[sample.summary, *notes, *(f"{name} is held at {value:g}" for name, value in held.items())],
         data=sample,
         _model=model,
+        _parameters=parameters,
+        _uncertainty=profiled(likelihood, normal, rows.tally()),
         _likelihood=likelihood,
-        _point=point,
-        _covariance=covariance,
     )
 
 

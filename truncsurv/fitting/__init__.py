@@ -1,1 +1,1 @@
-"""Parameters with bounds and transforms, a likelihood that is maximised or sampled, and the fit that results."""
+"""Parameters, likelihoods and their maxima, samplers and resampling, and the fit that holds their uncertainty."""

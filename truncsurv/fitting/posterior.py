@@ -1,71 +1,171 @@
-"""Draws from a likelihood times priors."""
+"""Draws from a likelihood times priors, with emcee."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels import Array
-from .._kernels.chains import effective_size, r_hat
-from ..errors import ConvergenceError, InputError, require_choice
-from ..results.replicates import generator
-from ..results.result import ReadOnly
-from ..results.sampling import Convergence
-from .likelihood import Likelihood, rough_errors
+from ..errors import InputError, require_choice
+from .likelihood import Adjusted, Likelihood
+from .optimize import PROBE, rough_errors
+from .parameters import Parameters
+from .sampling import Sampler
+from .uncertainty import Draws, Uncertainty
 
-WALKERS_EACH, FEWEST_WALKERS = 4, 16
-ROUND = 400
+ENSEMBLES = 2
+FEWEST_WALKERS = 8
+WARM_UP = (40, 40, 60)
+ROUND = 200
 MAX_R_HAT, MIN_EFFECTIVE = 1.02, 1000
 """The walkers are many and short, so R-hat is allowed a little more than the usual 1.01."""
+TAIL_DEGREES = 5
+"""Those of the Student's t that proposes fresh points. Its tails must be longer than the posterior's."""
 
 
-def draw(
-    likelihood: Likelihood, point: Array, covariance: Array, priors: Mapping[str, Any], max_iterations: int, rng: Any
-) -> tuple[Array, Convergence]:
-    """Coordinates of shape (walkers, draws, parameters), by differential evolution (ter Braak 2006)."""
-    import emcee
+class Priors:
+    """The users' distributions of some parameters, as a density of the point."""
 
-    if likelihood.weights is not None:
-        raise InputError("A weighted likelihood is not a probability, so it has no posterior. Use the fit's errors.")
-    names = [each.name for each in likelihood.parameters]
-    for name, prior in priors.items():
-        require_choice("priors", name, names)
-        if not hasattr(prior, "logpdf") or not hasattr(prior, "dist"):
-            raise InputError(f"The prior of {name!r} must be a frozen distribution, such as scipy.stats.norm(0, 1).")
-    chosen = [(names.index(name), likelihood.parameters[names.index(name)], prior) for name, prior in priors.items()]
+    def __init__(self, parameters: Parameters, priors: Mapping[str, Any] | None) -> None:
+        if priors is not None and not isinstance(priors, Mapping):
+            raise InputError('priors must be a dict, such as {"alpha": scipy.stats.norm(-1, 0.2)}.')
+        self.parameters = parameters
+        self.given = dict(priors or {})
+        for name, prior in self.given.items():
+            require_choice("priors", name, parameters.names)
+            if not hasattr(prior, "logpdf") or not hasattr(prior, "dist"):
+                raise InputError(
+                    f"The prior of {name!r} must be a frozen distribution, such as scipy.stats.norm(0, 1)."
+                )
 
-    def log_posterior(points: Array) -> Array:
-        low, high = likelihood.domain
-        is_allowed = ((points >= low) & (points <= high)).all(axis=1)
-        total = np.where(is_allowed, 0, -np.inf)
-        for index, parameter, prior in chosen:
-            total += prior.logpdf(parameter.value(points[:, index])) + parameter.is_log * points[:, index]
-        return np.array(
-            [each + likelihood(at) if each > -np.inf else each for each, at in zip(total, points, strict=True)]
-        )
+    def __call__(self, points: Array) -> Array:
+        """The log density at each row of ``points``."""
+        low, high = self.parameters.domain
+        total = np.where(((points >= low) & (points <= high)).all(axis=-1), 0.0, -np.inf)
+        with np.errstate(all="ignore"):
+            for each, coordinate in zip(self.parameters, self.parameters.coordinates(points), strict=True):
+                if each.name in self.given:
+                    total = total + self.given[each.name].logpdf(each.value(coordinate))
+                if each.name in self.given or each.is_scatter or each.is_correlation:
+                    total = total + np.log(each.slope(coordinate))
+        return np.where(np.isnan(total), -np.inf, total)
 
-    random, walkers = generator(rng), max(WALKERS_EACH * len(names), FEWEST_WALKERS)
-    errors = rough_errors(covariance)
-    starts = point + errors * random.standard_normal((20 * walkers, len(names)))
-    for index, parameter, prior in chosen:  # half start from the priors, which may exclude the maximum
-        starts[::2, index] = list(map(parameter.coordinate, prior.rvs(10 * walkers, random_state=random)))
-    heights = log_posterior(starts)
-    if np.isfinite(heights).sum() < walkers:
-        raise InputError("The priors allow next to nothing that the data do. Check their units.")
-    sampler = emcee.EnsembleSampler(walkers, len(names), log_posterior, moves=emcee.moves.DEMove(), vectorize=True)
-    seed = np.random.RandomState(random.integers(2**32)).get_state()
-    state = emcee.State(starts[np.argsort(-heights)[:walkers]], random_state=seed)
-    while True:
-        state = sampler.run_mcmc(state, ROUND, skip_initial_state_check=True)
-        draws = sampler.get_chain(discard=sampler.iteration // 4).swapaxes(0, 1)
-        ratios, sizes = (
-            ReadOnly({name: measure(draws[..., index]) for index, name in enumerate(names)})
-            for measure in (r_hat, effective_size)
-        )
-        convergence = Convergence(ratios, sizes, walkers, draws.shape[1])
-        if max(ratios.values()) <= MAX_R_HAT and min(sizes.values()) >= MIN_EFFECTIVE:
-            return draws, convergence
-        if sampler.iteration >= max_iterations:
-            raise ConvergenceError(
-                f"The walkers did not converge ({convergence}). Give priors, or raise max_iterations=."
-            )
+    def narrowed(self, point: Array, covariance: Array) -> tuple[Array, Array]:
+        """A normal approximation, times that of each prior: where to start a chain, and how far to step."""
+        for name, prior in self.given.items():
+            direction = self.parameters.directions[self.parameters.names.index(name)]
+            lower, middle, upper = self.parameters[name].coordinate(prior.ppf([0.16, 0.5, 0.84]))
+            if np.isfinite(upper - lower):
+                gain = covariance @ direction / (direction @ covariance @ direction + (upper - lower) ** 2 / 4)
+                point = point + gain * (middle - direction @ point)
+                covariance = covariance - np.outer(gain, direction @ covariance)
+        return point, covariance
+
+    def moved_into(self, points: Array, rng: np.random.Generator) -> Array:
+        """The points, moved the least way that gives each parameter with a prior a draw from it."""
+        if not self.given:
+            return points
+        rows = [self.parameters.names.index(name) for name in self.given]
+        draws = {name: prior.rvs(len(points), random_state=rng) for name, prior in self.given.items()}
+        targets = np.array([self.parameters[name].coordinate(values) for name, values in draws.items()])
+        with np.errstate(invalid="ignore"):
+            shifts = targets - self.parameters.coordinates(points)[rows]
+            return points + (np.linalg.pinv(self.parameters.directions[rows]) @ shifts).T
+
+
+class _Walkers(NamedTuple):
+    points: Array
+    centre: Array
+    spread: Array
+    """With ``centre``, the shape from which fresh points are proposed."""
+
+
+@dataclass(frozen=True)
+class _Ensemble:
+    """Steps of differential evolution (ter Braak 2006), and fresh points, which suit a near-normal posterior."""
+
+    likelihood: Likelihood
+    priors: Priors
+    point: Array
+    covariance: Array
+
+    def _log_posterior(self, points: Array) -> Array:
+        total = self.priors(points)
+        for row in np.flatnonzero(total > -np.inf):
+            total[row] += self.likelihood(points[row])
+        return total
+
+    def _start(self, rng: np.random.Generator) -> _Walkers:
+        count = max(2 * self.point.size + 2, FEWEST_WALKERS)
+        errors = rough_errors(self.covariance)
+        size = np.sqrt(np.where(np.diag(self.covariance) > 0, np.diag(self.covariance), np.inf))
+        correlation = self.covariance / np.outer(size, size)
+        np.fill_diagonal(correlation, 1 + 1e-9)
+        spread = correlation * np.outer(errors, errors)
+        points = self.point + rng.standard_normal((20 * count, errors.size)) @ np.linalg.cholesky(spread).T
+        points[::2] = self.priors.moved_into(points[::2], rng)  # since the priors may exclude the maximum
+        heights = self._log_posterior(points)
+        if np.isfinite(heights).sum() < count:
+            raise InputError("The priors allow next to nothing that the data do. Check their units.")
+        return _Walkers(points[np.argsort(-heights)[:count]], self.point, spread)
+
+    def _walk(self, walkers: _Walkers, steps: int, rng: np.random.Generator) -> tuple[_Walkers, Array]:
+        import emcee
+
+        root = np.linalg.cholesky(walkers.spread)
+        count, size = walkers.points.shape
+
+        def log_proposal(points: Array) -> Array:
+            squares = np.sum(np.linalg.solve(root, (points - walkers.centre).T) ** 2, axis=0)
+            return -(TAIL_DEGREES + size) / 2 * np.log1p(squares / TAIL_DEGREES)
+
+        def fresh(points: Array, _: Any) -> tuple[Array, Array]:
+            widths = np.sqrt(TAIL_DEGREES / rng.chisquare(TAIL_DEGREES, (count, 1)))
+            proposed = walkers.centre + widths * rng.standard_normal(points.shape) @ root.T
+            return proposed, log_proposal(points) - log_proposal(proposed)
+
+        moves = [(emcee.moves.DEMove(sigma=1e-3), 0.4), (emcee.moves.MHMove(fresh), 0.6)]
+        sampler = emcee.EnsembleSampler(count, size, self._log_posterior, moves=moves, vectorize=True)
+        seed = np.random.RandomState(rng.integers(2**32)).get_state()
+        state = sampler.run_mcmc(emcee.State(walkers.points, random_state=seed), steps, skip_initial_state_check=True)
+        return walkers._replace(points=state.coords), sampler.get_chain().swapaxes(0, 1)
+
+    def __call__(self, walkers: _Walkers | None, steps: int, rng: np.random.Generator) -> tuple[_Walkers, Array]:
+        if walkers is None:
+            walkers = self._start(rng)
+            for length in WARM_UP:
+                walkers, draws = self._walk(walkers, length, rng)
+                later = draws[:, length // 3 :].reshape(-1, self.point.size)
+                spread = np.atleast_2d(np.cov(later.T)) + 1e-6 * walkers.spread
+                walkers = _Walkers(walkers.points, later.mean(axis=0), spread)
+        return self._walk(walkers, steps, rng)
+
+
+def _with_curvature(likelihood: Likelihood, uncertainty: Uncertainty) -> Likelihood:
+    """The likelihood, stretched so that its curvature gives the fit's covariance."""
+    from scipy.linalg import eigh
+
+    point = uncertainty.point
+    is_free = np.diag(uncertainty.covariance) > 0
+    errors = np.sqrt(np.diag(uncertainty.covariance)[is_free])
+    basis = np.eye(point.size)[:, is_free] * errors
+    information = -likelihood.derivatives(point, basis, np.full(errors.size, PROBE))[2]
+    correlation = uncertainty.covariance[np.ix_(is_free, is_free)] / np.outer(errors, errors)
+    # Along each of the axes that the two matrices share, one factor takes the one width to the other.
+    ratios, axes = eigh(information, np.linalg.inv(correlation))
+    inner = (axes / np.sqrt(np.abs(ratios))) @ np.linalg.inv(axes)
+    stretch = np.eye(point.size)
+    stretch[np.ix_(is_free, is_free)] = inner * errors[:, None] / errors
+    return Adjusted(likelihood.parameters, likelihood, point, stretch)
+
+
+def draw(likelihood: Likelihood, at_maximum: Uncertainty, priors: Priors, **running: Any) -> Draws:
+    """``running`` is the rest of what `Sampler.run` takes."""
+    if not at_maximum.is_curvature:
+        likelihood = _with_curvature(likelihood, at_maximum)
+    ensemble = _Ensemble(likelihood, priors, at_maximum.point, at_maximum.covariance)
+    names = likelihood.parameters.names
+    names = names + [f"coordinate {index}" for index in range(len(names), at_maximum.point.size)]
+    chains = Sampler(ensemble, names, ROUND, MAX_R_HAT, MIN_EFFECTIVE).run(ENSEMBLES, **running)
+    return Draws(chains.draws, chains.convergence, at_maximum)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,15 @@ from astropy.table import QTable
 from .._kernels import Array
 from ..curves.drawing import draw_scatter
 from ..errors import IdentifiabilityError
+from ..fitting.replicates import Bootstrap, Replicates
 from ..results.hypothesis_test import HypothesisTest
-from ..results.replicates import Resampled
 from ..results.result import ONE_SIGMA, Interval, central, sigmas
 from ..sample.rows import require_errors
 from ..sample.sample import Sample
 
 
 @dataclass(frozen=True)
-class Bootstrap:
+class _Redrawn:
     """One replicate: whole rows are drawn, so each value keeps its flag; then detections move by their errors."""
 
     coefficient: Callable[..., float]
@@ -49,6 +50,12 @@ class Bootstrap:
             return np.nan
 
 
+def bootstrap_of(
+    coefficient: Callable[..., float], samples: Sequence[Sample], replicates: Replicates, executor: Executor | None
+) -> Bootstrap:
+    return Bootstrap(replicates, partial(_Redrawn, coefficient, samples), "Correlation", executor)
+
+
 def _bright(sample: Sample) -> Array:
     return -sample.rows.value if sample.axis.is_magnitude else sample.rows.value
 
@@ -59,22 +66,15 @@ class Correlation(HypothesisTest):
 
     samples: Sequence[Sample]
     _z_permutation: Callable[[], float] | None = None
-    _coefficient: Callable[..., float]
-    _resampled: Resampled
+    _bootstrap: Bootstrap
 
     @property
     def z_permutation(self) -> float | None:
         """The z that assumes the two variables' limits to be unrelated, as ASURV does."""
         return None if self._z_permutation is None else self._z_permutation()
 
-    def _draws(self, executor: Executor | None = None) -> Array:
-        draws = self._resampled.draws(lambda: Bootstrap(self._coefficient, self.samples), self.method, executor)
-        return draws[np.isfinite(draws)]
-
-    def started(self, executor: Executor | None) -> Any:
-        if executor is not None:
-            self._draws(executor)
-        return self
+    def _draws(self) -> Array:
+        return self._bootstrap.draws[np.isfinite(self._bootstrap.draws)]
 
     @property
     def error(self) -> float:
@@ -92,7 +92,7 @@ class Correlation(HypothesisTest):
     def to_table(self, level: float = ONE_SIGMA) -> QTable:
         lower, upper = self.interval(level)
         columns = self._printed() | {"error": [self.error], "lower": [lower], "upper": [upper]}
-        return self._table(columns, level=level, n_resamples=self._resampled.count, notes=self._notes())
+        return self._table(columns, level=level, n_resamples=self._bootstrap.count, notes=self._notes())
 
     def _notes(self) -> list[str]:
         notes = [*(sample.summary for sample in self.samples), *self.notes]

@@ -12,7 +12,7 @@ from .._kernels.ties import tied_ranks
 from ..errors import IdentifiabilityError, InputError
 from ..results.hypothesis_test import HypothesisTest, two_sided
 from ..sample.sample import Sample, as_sample, exact_column
-from ..survey.catalog import Catalog
+from ..survey.catalog import Catalog, require_catalog
 from ..survey.comparable import Comparable
 
 REFERENCES = ("Efron & Petrosian 1992, ApJ 399, 345", "Efron & Petrosian 1999, JASA 94, 824")
@@ -57,7 +57,7 @@ def efron_petrosian_tau(sample: Sample | Catalog, covariate: Any = None) -> Trun
         if covariate is not None:
             raise InputError("A catalog is tested against redshift. For another covariate, pass catalog.luminosity.")
         notes = [*sample.describe(), f"positive z means brighter at higher {sample.space.name}"]
-        sums = Comparable(sample).pair_sum()
+        sums = Comparable(require_catalog(sample, trust_limits=False)).pair_sum()
     else:
         sample = as_sample(sample, "values")
         if sample.rows.is_censored:

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from .._kernels.concordance import Order, pair_total, permutation_variance, row_sums, u_statistic_variance
+from ..fitting.replicates import Replicates
 from ..results.hypothesis_test import two_sided
-from ..results.replicates import Resampled
 from ..sample.pairing import paired
 from ..sample.sample import Sample
-from .correlation import Correlation, require_ranked
+from .correlation import Correlation, bootstrap_of, require_ranked
 
 
 def order_of(sample: Sample) -> Order:
@@ -68,6 +68,5 @@ def kendall_tau(
         references=("Isobe, Feigelson & Nelson 1986, ApJ 306, 490",),
         samples=samples,
         _z_permutation=partial(_z_permutation, total, *orders),
-        _coefficient=tau,
-        _resampled=Resampled.plan(n_resamples, rng, progress),
-    ).started(executor)
+        _bootstrap=bootstrap_of(tau, samples, Replicates.plan(n_resamples, rng, progress), executor),
+    )

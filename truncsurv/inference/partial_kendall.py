@@ -12,11 +12,11 @@ from .._kernels import Array
 from .._kernels.concordance import Order, pair_total, row_sums, u_statistic_variance
 from .._kernels.ties import tied_ranks
 from ..errors import IdentifiabilityError, InputError
+from ..fitting.replicates import Replicates
 from ..results.hypothesis_test import two_sided
-from ..results.replicates import Resampled
 from ..sample.pairing import paired
 from ..sample.sample import Sample
-from .correlation import Correlation, require_ranked
+from .correlation import Correlation, bootstrap_of, require_ranked
 from .kendall import order_of
 
 NEIGHBOURS = 4
@@ -168,6 +168,5 @@ def partial_kendall_tau(
         notes,
         ("Akritas & Siebert 1996, MNRAS 278, 919",),
         samples=samples,
-        _coefficient=_partial,
-        _resampled=Resampled.plan(n_resamples, rng, progress),
-    ).started(executor)
+        _bootstrap=bootstrap_of(_partial, samples, Replicates.plan(n_resamples, rng, progress), executor),
+    )

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._kernels import Array
 from ..errors import InputError
-from ..results.replicates import MAX_REPLICATES, Replicates
+from ..fitting.replicates import MAX_REPLICATES, Replicates
 
 Statistic = Callable[[list[Array]], Array]
 """From each stratum's labels, of shape (arrangements, rows), to statistics of shape (tests, arrangements)."""

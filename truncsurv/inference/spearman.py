@@ -10,11 +10,11 @@ from .._kernels import Array
 from .._kernels.product_limit import risk_table
 from .._kernels.ties import count_up_to
 from ..curves.estimating import fit_turnbull
+from ..fitting.replicates import Replicates
 from ..results.hypothesis_test import two_sided
-from ..results.replicates import Resampled
 from ..sample.pairing import paired
 from ..sample.sample import Sample
-from .correlation import Correlation, require_ranked
+from .correlation import Correlation, bootstrap_of, require_ranked
 
 
 def _centred_ranks(sample: Sample) -> Array:
@@ -80,6 +80,5 @@ def spearman_rho(
         references=("Lavalley, Isobe & Feigelson 1992, ASP Conf. Ser. 25, 245",),
         samples=samples,
         _z_permutation=partial(float, unrelated),
-        _coefficient=_rho,
-        _resampled=Resampled.plan(n_resamples, rng, progress),
-    ).started(executor)
+        _bootstrap=bootstrap_of(_rho, samples, Replicates.plan(n_resamples, rng, progress), executor),
+    )

@@ -24,6 +24,7 @@ from .models import DoubleSchechter as DoubleSchechter
 from .models import DoubleSchechterMag as DoubleSchechterMag
 from .models import Schechter as Schechter
 from .models import SchechterMag as SchechterMag
+from .polynomial_evolution import evolving as evolving
 from .shared.binned_result import BinnedLuminosityFunction as BinnedLuminosityFunction
 from .shared.parametric_result import ParametricLuminosityFunction as ParametricLuminosityFunction
 from .shared.smooth_result import SmoothLuminosityFunction as SmoothLuminosityFunction

@@ -33,7 +33,7 @@ def draw_data(
             draw(along[bars], (middle - down)[bars], (middle + up)[bars], color=DATA_COLOUR, linewidth=0.6, alpha=0.5)
 
 
-def draw_line(ax: Any, x: Array, y: Array, band: tuple[Array, Array], scatter: Array | None, **style: Any) -> None:
+def draw_line(ax: Any, x: Array, y: Array, band: Any, scatter: Array | None, **style: Any) -> None:
     """A line with its shaded confidence band, and dashed lines at the intrinsic scatter."""
     colour = ax.plot(x, y, **({"zorder": 3} | style))[0].get_color()
     ax.fill_between(x, *band, color=colour, alpha=0.25, linewidth=0, zorder=2.5)

@@ -1,6 +1,6 @@
 """The slope that leaves no rank correlation in the residuals."""
 
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,17 @@ from .._kernels.concordance import Order, pair_total, row_sums, u_statistic_vari
 from .._kernels.roots import FallingSteps
 from ..curves.estimating import fit_curve, quantile_of
 from ..errors import IdentifiabilityError
+from ..fitting.parameters import Parameters
+from ..fitting.uncertainty import Uncertainty, is_only_rounding
 from ..results.result import ONE_SIGMA, sigmas
 from ..sample.axis import Axis
 from ..sample.pairing import paired
 from ..sample.rows import Rows
 from ..sample.sample import Sample
 from .line import Line, slope_design
-from .regression import Standard, require_detections
+from .regression import Standard, line_parameters, require_detections
 
+METHOD = "Akritas-Theil-Sen"
 STEEPEST = 1e6
 
 
@@ -44,58 +47,61 @@ class _Residuals:
         return *quantile_of(sample, curve, 0.5), curve
 
 
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class TheilSenLine(Line):
-    """A `Line` whose slope's interval is the range that Kendall's test does not reject."""
+class _RankInversion(Uncertainty):
+    """The slope's interval is the range that Kendall's test does not reject."""
 
-    _residuals: _Residuals
+    def __init__(self, point: Array, residuals: _Residuals, size: int) -> None:
+        self.point = point
+        self._residuals = residuals
+        self._size = size
 
-    def _slope_bounds(self, level: float) -> tuple[float, float]:
-        slope, step = self._solution[1], len(self.x) ** -0.5
+    def _slope_bounds(self, level: float) -> Array:
+        slope = self.point[1]
+        step = self._size**-0.5
         reach = sigmas(level) * self._residuals.spread(slope)
         lower, upper = (self._residuals.steps.crossing(edge, slope, step, 1e-4 * step) for edge in (reach, -reach))
-        if self._is_stuck((upper - lower) / 4):
-            return np.nan, np.nan
-        return min(lower, slope), max(upper, slope)
+        if is_only_rounding((upper - lower) / 4, self._size, METHOD):
+            return np.full(2, np.nan)
+        return np.array([min(lower, slope), max(upper, slope)])
 
-    def _solution_covariance(self) -> Array:
-        if "_matrix" not in self.__dict__:
-            slope, error = self._solution[1], float(np.diff(self._slope_bounds(ONE_SIGMA))[0]) / 2
-            if not np.isfinite(error):
-                return np.diag([error, error])
-            curve = self._residuals.median(slope)[2]
-            # The wider interval spans more steps of the curve, and so measures its gradient better.
-            widths = [
-                float(np.diff(curve.quantile_bounds(0.5, level))[0]) / (2 * sigmas(level))
-                for level in (0.95, ONE_SIGMA)
-            ]
-            # The median moves with the slope wherever the detections are not centred on the mean of x.
-            lever = (self._residuals.median(slope + 2 * error)[0] - self._residuals.median(slope - 2 * error)[0]) / 4
-            own = widths[0] if np.isfinite(widths[0]) else widths[1]
-            self.__dict__["_matrix"] = np.array([[own**2 + lever**2, lever * error], [lever * error, error**2]])
-        return self.__dict__["_matrix"]
+    @cached_property
+    def covariance(self) -> Array:
+        slope = self.point[1]
+        error = float(np.diff(self._slope_bounds(ONE_SIGMA))[0]) / 2
+        if not np.isfinite(error):
+            return np.diag([error, error])
+        curve = self._residuals.median(slope)[2]
+        # The wider interval spans more steps of the curve, and so measures its gradient better.
+        wide, narrow = (
+            float(np.diff(curve.quantile_bounds(0.5, level))[0]) / (2 * sigmas(level)) for level in (0.95, ONE_SIGMA)
+        )
+        own = wide if np.isfinite(wide) else narrow
+        # The median moves with the slope wherever the detections are not centred on the mean of x.
+        lever = (self._residuals.median(slope + 2 * error)[0] - self._residuals.median(slope - 2 * error)[0]) / 4
+        return np.array([[own**2 + lever**2, lever * error], [lever * error, error**2]])
 
-    def _bounds(self, name: str, level: float) -> tuple[float, float]:
+    def bounds(self, parameters: Parameters, name: str, level: float) -> Array:
         if name != "slope":
-            return super()._bounds(name, level)
-        lower, upper = np.array(self._slope_bounds(level)) * self._parameters[name][2][1]
-        return float(lower), float(upper)
+            return super().bounds(parameters, name, level)
+        return self._slope_bounds(level) * parameters.directions[1, 1]
 
 
-def akritas_theil_sen(x: Any, y: Any) -> TheilSenLine:
+def akritas_theil_sen(x: Any, y: Any, *, exact_covariates: bool = False) -> Line:
     """Fit a line with limits in both variables, assuming no shape for the errors (Akritas, Murphy and LaValley 1995).
 
     The slope is the b at which Kendall's sum between x and ``y - b x`` crosses zero, and the intercept is the
     Kaplan-Meier median of the residuals. A residual is unknown where x is a limit, so those rows are set aside, which
-    leaves the slope consistent. Each trial slope costs O(n log n).
+    leaves the slope consistent. The slope's interval is the range that Kendall's test does not reject.
 
     Parameters
     ----------
     x, y : Sample or array
+    exact_covariates : bool
+        Go on although x has errors that would move the slope by more than its own.
 
     Returns
     -------
-    TheilSenLine
+    Line
 
     Examples
     --------
@@ -125,19 +131,20 @@ def akritas_theil_sen(x: Any, y: Any) -> TheilSenLine:
             f"The detections of {y.name!r} do not bound the slope: too few differ in {x.name!r}."
         )
     intercept, limit, _ = residuals.median(slope)
-    notes = [f"the {x.n_limits} rows in which {x.name} is a limit do not enter the fit"] * bool(x.n_limits)
-    notes += ["over half the residuals are limits beyond every detection, so the intercept is not determined"] * bool(
-        limit
-    )
-    return TheilSenLine(
-        method="Akritas-Theil-Sen",
-        sample=y,
+    notes = []
+    if x.n_limits:
+        notes.append(f"the {x.n_limits} rows in which {x.name} is a limit do not enter the fit")
+    if limit:
+        notes.append("over half the residuals are limits beyond every detection, so the intercept is not determined")
+    point = np.array([np.nan_to_num(intercept), slope])
+    return Line(
+        method=METHOD,
+        y=y,
         x=x,
         references=("Akritas, Murphy & LaValley 1995, JASA 90, 170",),
         notes=notes,
         _design=design,
         _standard=standard,
-        _solution=np.array([intercept, slope]),
-        _has_intercept=not limit,
-        _residuals=residuals,
-    )
+        _parameters=line_parameters(y, design, standard, point, has_intercept=not limit),
+        _uncertainty=_RankInversion(point, residuals, len(x)),
+    ).checked(exact_covariates)

@@ -1,6 +1,8 @@
 """Schmitt's line as published: least squares on a coarse two-dimensional Kaplan-Meier distribution."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,16 @@ from .._kernels import Array
 from .._kernels.curve import beyond
 from .._kernels.ties import count_up_to
 from ..errors import IdentifiabilityError, InputError, refuse_rows
-from ..results.replicates import Resampled
+from ..fitting.replicates import Bootstrap
+from ..fitting.uncertainty import Refits
+from ..fitting.workers import Task
 from ..sample.columns import checked_edges, ends, on_axis
 from ..sample.rows import Rows
 from ..sample.sample import Sample
 from .design import Design
 from .regression import Standard, least_squares
+
+MakeBootstrap = Callable[[Callable[[], Task]], Bootstrap]
 
 SCHMITT = "Schmitt 1985, ApJ 293, 178"
 MAX_BINS = 200
@@ -104,15 +110,17 @@ class _Grid:
 
 
 def binned_line(
-    x: Sample, y: Sample, design: Design, standard: Standard, resampled: Resampled, bins: Any
+    x: Sample, y: Sample, design: Design, standard: Standard, bootstrap: MakeBootstrap, bins: Any
 ) -> dict[str, Any]:
     """The fields of its `Line`."""
     bins = (bins, bins) if isinstance(bins, (int, np.integer)) else ends(bins, "bins")
     (across, column, x_limit), (up, row, y_limit) = _bin(x, bins[0]), _bin(y, bins[1])
     shape = 4, across.size, up.size
     counts = np.bincount(np.ravel_multi_index((2 * x_limit + y_limit, column, row), shape), minlength=np.prod(shape))
-    grid = _Grid(counts.reshape(shape), (across - design.centres[1]) / design.scales[1], standard(up))
-    if np.isnan(solution := grid.line(grid.counts)).any():
+    make_grid = partial(_Grid, counts.reshape(shape), (across - design.centres[1]) / design.scales[1], standard(up))
+    grid = make_grid()
+    point = grid.line(grid.counts)
+    if np.isnan(point).any():
         raise IdentifiabilityError(f"All the mass falls in one bin of {x.name!r}, so there is no slope. Use more bins.")
     notes = [f"{across.size - 1} by {up.size - 1} bins; the errors leave out the bias of binning"]
     if stranded := int((_placed(grid.counts)[0] - grid.counts[0]).sum()):
@@ -121,6 +129,5 @@ def binned_line(
         "method": "Schmitt's binned line",
         "references": (SCHMITT,),
         "notes": notes,
-        "_solution": solution,
-        "_bootstrap": (resampled, grid),
+        "_uncertainty": Refits(point, bootstrap(make_grid), len(y)),
     }

@@ -10,9 +10,11 @@ from .._kernels.curve import sums_inward
 from .._kernels.product_limit import ProductLimit
 from .._kernels.ties import count_up_to
 from ..errors import ConvergenceError, InputError
+from ..fitting.parameters import Parameter
+from ..fitting.uncertainty import Normal
 from ..sample.sample import Sample
 from .design import Design, with_covariates
-from .regression import Regression, Standard, least_squares, require_detections
+from .regression import Regression, Standard, least_squares, line_parameters, require_detections
 from .tobit import require_bounded
 
 BUCKLEY_JAMES = "Buckley & James 1979, Biometrika 66, 429"
@@ -25,16 +27,8 @@ UNSEEN_SHARE = 0.1
 class BuckleyJamesFit(Regression):
     """``"sigma"`` is the standard deviation of the detections' residuals, as in ASURV, and so has no error."""
 
-    _sigma: float
-
-    def _others(self) -> dict[str, tuple[float, Any, Array]]:
-        return {
-            "sigma": (
-                self._sigma * self._standard.scale,
-                self.sample.axis.step_unit,
-                np.full(self._solution.size, np.nan),
-            )
-        }
+    def _scatter(self, term: int, matrix: Array) -> None:
+        """The detections scatter less than the population does."""
 
 
 def _imputed(residual: Array, censored: Array) -> Array:
@@ -121,14 +115,15 @@ def buckley_james(sample: Sample, covariates: Any, *, exact_covariates: bool = F
     design.require_independent(is_detected)
     values = standard(sample.rows.value)
     solution, covariance, sigma = solve(design.matrix, values, is_detected, direction)
+    no_error = np.full(solution.size, np.nan)
+    scatter = Parameter("sigma", sigma * standard.scale, unit=sample.axis.step_unit, direction=no_error)
     return BuckleyJamesFit(
         method="Buckley-James",
-        sample=sample,
+        y=sample,
         references=(BUCKLEY_JAMES, "Isobe, Feigelson & Nelson 1986, ApJ 306, 490"),
         notes=tail_notes(direction * (values - solution @ design.matrix), ~is_detected),
         _design=design,
         _standard=standard,
-        _solution=solution,
-        _covariance=covariance,
-        _sigma=sigma,
+        _parameters=line_parameters(sample, design, standard, solution, scatter),
+        _uncertainty=Normal(solution, covariance),
     ).checked(exact_covariates)

@@ -2,13 +2,15 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._kernels import Array
 from .._kernels.powell import Rows, descend_vertices, search
-from ..results.replicates import Resampled
+from ..fitting.replicates import Bootstrap, Replicates
+from ..fitting.uncertainty import Refits
 from ..sample.sample import Sample
 from .powell import PowellFit, PowellProblem
 
@@ -69,18 +71,17 @@ def clad(
     >>> round(fit.params["x"], 6), fit.n_carrying
     (2.0, 9)
     """
-    resampled = Resampled.plan(n_resamples, rng, progress)
+    replicates = Replicates.plan(n_resamples, rng, progress)
     problem = PowellProblem(sample, covariates, "clad", may_be_truncated=False)
     objective, point, carrying = problem.solve(descend_vertices, 6 if len(problem.sample) > 2000 else 16)
-    return (
-        PowellFit(
-            method="Censored least absolute deviations",
-            references=("Powell 1984, J. Econometrics 25, 303",),
-            objective=objective * problem.standard.scale,
-            n_carrying=carrying,
-            _bootstrap=(resampled, _Refit(problem.rows, point, problem.counts, problem.direction)),
-            **problem.fields(point),
-        )
-        .started(executor)
-        .checked(exact_covariates)
-    )
+    method = "Censored least absolute deviations"
+    make_refit = partial(_Refit, problem.rows, point, problem.counts, problem.direction)
+    bootstrap = Bootstrap(replicates, make_refit, method, executor)
+    return PowellFit(
+        method=method,
+        references=("Powell 1984, J. Econometrics 25, 303",),
+        objective=objective * problem.standard.scale,
+        n_carrying=carrying,
+        _uncertainty=Refits(problem.direction * point, bootstrap, len(problem.sample)),
+        **problem.fields(point),
+    ).checked(exact_covariates)

@@ -10,7 +10,10 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.newton import maximize
 from .._kernels.partial_likelihood import PartialLikelihood
-from ..errors import ConvergenceError, IdentifiabilityError, InputError, optional_module, require_choice
+from ..errors import ConvergenceError, IdentifiabilityError, InputError, optional_module
+from ..fitting.likelihood import Analytic
+from ..fitting.parameters import Parameter, Parameters
+from ..fitting.uncertainty import Normal
 from ..plotting import axes
 from ..results.hypothesis_test import HypothesisTest
 from ..results.result import ONE_SIGMA
@@ -39,7 +42,6 @@ class CoxFit(Regression):
     """
 
     score_test: HypothesisTest
-    log_likelihood: float
 
     @cached_property
     def fitter(self) -> Any:
@@ -49,7 +51,7 @@ class CoxFit(Regression):
         """
         lifelines = optional_module("lifelines", "fitter", "lifelines")
 
-        design, frame = self._design, to_lifelines(self.sample.rows, self.sample.axis, as_ranks=True)
+        design, frame = self._design, to_lifelines(self.y.rows, self.y.axis, as_ranks=True)
         columns = {
             "duration_col": "durations",
             "event_col": "event_observed",
@@ -63,7 +65,7 @@ class CoxFit(Regression):
             warnings.simplefilter("ignore")  # lifelines' advice has absolute thresholds, and the fit is already checked
             options = {"precision": 1e-9, "r_precision": 1e-14}
             return lifelines.CoxPHFitter().fit(
-                frame, **columns, robust=self.sample.rows.weights is not None, fit_options=options
+                frame, **columns, robust=self.y.rows.weights is not None, fit_options=options
             )
 
     @property
@@ -74,27 +76,25 @@ class CoxFit(Regression):
     def pvalue(self) -> float:
         return self.score_test.pvalue
 
-    @cached_property
-    def _parameters(self) -> dict[str, tuple[float, Any, Array]]:
-        design = self._design
-        rows = list(zip(design.names, design.units, design.to_physical(), strict=True))[1:]
-        return {
-            name: (float(gradient @ self._solution), unit_ratio(None, unit), gradient) for name, unit, gradient in rows
-        }
+    def _directions(self, matrix: Array) -> Array:
+        return matrix[1:]
 
-    def predict(self, data: Any = None, kind: str = "latent") -> Any:
-        """The logarithm of the hazard, relative to an object with the mean covariates."""
-        require_choice("kind", kind, ("latent",))
-        return self._solution @ self._design.at(data)
+    def _quantity(self, values: Array) -> Array:
+        return values
+
+    def predict(self, data: Any = None, kind: str = "latent", *, level: float | None = None) -> Any:
+        """The logarithm of the hazard, relative to that at the mean covariates; or, with ``level``, its interval."""
+        return super().predict(data, kind, level=level)
 
     def _settings(self) -> dict[str, Any]:
-        return {"log_likelihood": self.log_likelihood, "score_statistic": self.statistic, "score_pvalue": self.pvalue}
+        return super()._settings() | {"score_statistic": self.statistic, "score_pvalue": self.pvalue}
 
     def plot(self, ax: Any = None, *, covariate: str | None = None, level: float = ONE_SIGMA, **style: Any) -> Any:
         """Draw each coefficient, times the standard deviation of its covariate, with its interval."""
-        ax, names, scales = axes.axes(ax), list(self._parameters), self._design.scales[1:]
-        lower, upper = np.array([self._bounds(name, level) for name in names]).T * scales
-        ax.errorbar(self._solution[1:], np.arange(len(names)), xerr=(upper - lower) / 2, **({"fmt": "o"} | style))
+        ax = axes.axes(ax)
+        names = self._parameters.names
+        lower, upper = self._uncertainty.along(np.eye(len(names)), level)
+        ax.errorbar(self._point, np.arange(len(names)), xerr=(upper - lower) / 2, **({"fmt": "o"} | style))
         ax.axvline(0, color="0.4", linestyle="--", linewidth=1)
         ax.set_yticks(np.arange(len(names)), [axes.literal(name) for name in names])
         ax.set(xlabel="ln hazard ratio for one standard deviation", ylim=(len(names) - 0.5, -0.5))
@@ -152,27 +152,29 @@ def cox(sample: Sample, covariates: Any, *, exact_covariates: bool = False) -> C
             "perfectly, or separates them from the limits, so its coefficient runs to infinity. Drop it."
         )
     _, score, hessian = likelihood(np.zeros(size), efron=False)
-    covariance, variance = np.zeros((size + 1, size + 1)), -hessian
-    covariance[1:, 1:] = naive
+    covariance = naive
+    variance = -hessian
     if rows.weights is not None:
-        covariance[1:, 1:] = naive @ likelihood.score_variance(found.point) @ naive / weights.mean() ** 2
+        covariance = naive @ likelihood.score_variance(found.point) @ naive / weights.mean() ** 2
         variance = likelihood.score_variance(np.zeros(size), efron=False)
     test = chi_square_test("Global score test", float(score @ np.linalg.lstsq(variance, score)[0]), size)
     sense = (
         "" if sample.unit is None else " (brighter)" if (direction > 0) == sample.axis.is_magnitude else " (fainter)"
     )
+    terms = zip(design.names[1:], design.scales[1:], design.units[1:], strict=True)
+    parameters = Parameters([Parameter(name, 0.0, 1 / scale, unit_ratio(None, unit)) for name, scale, unit in terms])
     return CoxFit(
         method="Cox proportional hazards",
-        sample=sample,
+        y=sample,
         references=("Cox 1972, JRSS B 34, 187", "Efron 1977, JASA 72, 557"),
         notes=[
             f"a positive coefficient means {'lower' if direction > 0 else 'higher'} {sample.name}{sense}",
             f"global score test: chi-square {test.statistic:.5g} on {size}, p = {test.pvalue:.2g}",
         ],
         score_test=test,
-        log_likelihood=found.value,
         _design=design,
         _standard=Standard(0.0, 1.0),
-        _solution=np.append(0.0, found.point),
-        _covariance=covariance,
+        _parameters=parameters,
+        _uncertainty=Normal(found.point, covariance, is_curvature=rows.weights is None),
+        _likelihood=Analytic(parameters, likelihood),
     ).checked(exact_covariates)

@@ -1,7 +1,7 @@
 """Fit any astropy model through values with limits."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,11 @@ from scipy.optimize import least_squares
 from .._kernels import Array
 from ..curves.drawing import draw_scatter
 from ..errors import InputError, refuse_rows
+from ..fitting.astropy_model import FreeModel
 from ..fitting.fit import Fit
-from ..fitting.likelihood import Likelihood, Parameter
+from ..fitting.likelihood import RowSum
+from ..fitting.parameters import Parameter, Parameters
+from ..fitting.rows import normal_at_maximum, profiled
 from ..plotting import axes, lines
 from ..results.result import ONE_SIGMA, Interval
 from ..sample.axis import Axis
@@ -28,34 +31,26 @@ class _Curve:
     """A model on bare numbers, in the units of x and y, as a function of its free parameters' values."""
 
     def __init__(self, model: Any, x: Axis, y: Axis) -> None:
-        is_model = getattr(model, "n_inputs", 0) == 1 == model.n_outputs and not isinstance(model, type)
-        if not is_model or len(model.parameters) != len(model.param_names):
+        self.model = FreeModel(model)
+        self.names = self.model.names
+        self.x = x
+        self.y = y
+        if model.n_inputs != 1 or model.n_outputs != 1:
             raise InputError("model must be an astropy model of one input and one output, such as PowerLaw1D().")
-        self.model, self.x, self.y = model.copy(), x, y
-        self.names = [name for name in model.param_names if not (model.fixed[name] or model.tied[name])]
         self.has_units = any(getattr(model, name).unit is not None for name in model.param_names)
         if self.has_units and (x.unit is None or y.unit is None):
             raise InputError("The model's parameters have units, so x and y need theirs.")
 
-    def at(self, values: Array) -> Any:
-        """A copy, so that no two calls share a model."""
-        model = self.model.copy()
-        self._set(model, values)
-        return model
-
-    def _set(self, model: Any, values: Array) -> None:
-        every = model.parameters.copy()
-        every[[model.param_names.index(name) for name in self.names]] = values[: len(self.names)]
-        model.parameters = every
-        for name, tie in model.tied.items():
-            if tie:
-                getattr(model, name).value = tie(model)
-
     def __call__(self, x: Array, values: Array) -> Array:
-        self._set(self.model, values)
-        with np.errstate(all="ignore"):
-            y = self.model(x << self.x.unit if self.has_units else x)
+        """``values`` may end in a scatter, which plays no part."""
+        with self.model.set_to(values[: len(self.names)]) as model, np.errstate(all="ignore"):
+            y = model(x << self.x.unit if self.has_units else x)
         return self.y.take(np.asarray(y, dtype=float), getattr(y, "unit", None), "the model")
+
+
+def _log_rows(curve: _Curve, x: Array, rows: RowLikelihood, parameters: Parameters, point: Array) -> Array:
+    values = parameters.values(point)
+    return rows.about(curve(x, values), values[-1] if values.size > len(curve.names) else 0.0)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -66,10 +61,13 @@ class CurveFit(Fit):
     y: Sample
     _curve: _Curve
 
+    def _notes(self) -> list[str]:
+        return [*super()._notes(), f"AIC {self.aic:.2f}"]
+
     @cached_property
     def model(self) -> Any:
         """A copy of the astropy model, with the fitted values."""
-        return self._curve.at(self._values)
+        return self._curve.model.copy_at(self._values[: len(self._curve.names)])
 
     def predict(self, x: Any = None, level: float | None = None) -> Any:
         """The curve at x, by default at the data's own; with ``level``, its interval there."""
@@ -85,7 +83,7 @@ class CurveFit(Fit):
         spaced = np.geomspace if ax.get_xscale() == "log" else np.linspace
         x = spaced(self.x.rows.value.min(), self.x.rows.value.max(), 300)
         lower, upper = self._band(lambda values: self._curve(x, values), level)
-        scatter = np.full(x.size, self._values[-1]) if self._likelihood.parameters[-1].is_scatter else None
+        scatter = np.full(x.size, self._values[-1]) if len(self.params) > len(self._curve.names) else None
         label = axes.literal(style.pop("label", self.model.name or "Fit"))
         lines.draw_line(ax, x, self._curve(x, self._values), (lower, upper), scatter, label=label, **style)
         axes.legend(ax)
@@ -94,7 +92,7 @@ class CurveFit(Fit):
 
 def _with_errors_of_limits(y: Sample, limit_sigma: float | None) -> Rows:
     """An n-sigma limit is n times its noise, in flux."""
-    rows = y.rows
+    rows = y.rows.with_even_errors()
     is_bare = (rows.variance == 0) & (rows.side != DETECTED)
     if limit_sigma is None:
         return rows
@@ -103,15 +101,13 @@ def _with_errors_of_limits(y: Sample, limit_sigma: float | None) -> Rows:
     rate = rows.noise_rate or (-0.4 if y.axis.is_magnitude else 1.0) * y.axis.is_logarithmic
     size = 1 / abs(rate * LN_10) if rate else np.abs(rows.value)
     error = np.where(is_bare, size / limit_sigma, np.sqrt(rows.variance))
-    return replace(rows, error=error, error_above=None, noise_rate=rows.noise_rate if rows.variance.any() else rate)
+    return replace(rows, error=error, noise_rate=rows.noise_rate if rows.variance.any() else rate)
 
 
 def _parameters(curve: _Curve, x: Array, rows: Rows) -> tuple[list[Parameter], float]:
     """Each starts from least squares on the detections, with the scale that moves the curve by the residuals' size."""
-    given = [getattr(curve.model, name) for name in curve.names]
-    low, high = ([each.bounds[end] for each in given] for end in (0, 1))
-    bounds = np.nan_to_num(np.array(low, float), nan=-np.inf), np.nan_to_num(np.array(high, float), nan=np.inf)
-    start = np.clip([float(each.value) for each in given], *bounds)
+    bounds = curve.model.bounds
+    start = curve.model.start
     is_seen = rows.side == DETECTED
     x, y, error = x[is_seen], rows.value[is_seen], np.sqrt(rows.variance[is_seen])
     weight = 1 / error if error.all() else np.full(y.size, 1 / (np.abs(y).max() or 1))
@@ -123,9 +119,9 @@ def _parameters(curve: _Curve, x: Array, rows: Rows) -> tuple[list[Parameter], f
     spread = float(np.sqrt(np.mean((found.fun / weight) ** 2) + np.mean(error**2))) or 1e-3 * float(np.abs(y).max())
     pull = np.sqrt(np.mean((found.jac / weight[:, None]) ** 2, axis=0)) / size
     scales = np.divide(spread, pull, out=size.copy(), where=pull > 0)
-    columns = zip(given, curve.names, found.x * size, scales, *bounds, strict=True)
+    columns = zip(curve.model.units, curve.names, found.x * size, scales, *bounds, strict=True)
     parameters = [
-        Parameter(name, value, scale, each.unit, low=low, high=high) for each, name, value, scale, low, high in columns
+        Parameter(name, value, scale, unit, low=low, high=high) for unit, name, value, scale, low, high in columns
     ]
     return parameters, spread
 
@@ -175,26 +171,22 @@ def fit_curve(
     column = y.data.resolve(x, "x")[0]
     across = column if isinstance(column, Sample) else Sample.from_rows(axis, Rows.exact(places))
     curve, rows = _Curve(model, axis, y.axis), _with_errors_of_limits(y, limit_sigma)
-    if not curve.names or (scatter and "sigma" in curve.names):
-        raise InputError("The model needs a free parameter; and one called sigma clashes with the scatter.")
+    if scatter and "sigma" in curve.names:
+        raise InputError("The model has a parameter called sigma, which is the name of the scatter. Rename it.")
     require_detections(y, len(curve.names) + scatter, "this model")
     if not scatter:
         fix = "Give error=, and limit_sigma= for limits that have none; or fit the scatter."
         refuse_rows(rows.variance == 0, y.name, "have no error", fix, None, y.data.origin)
-    parameters, spread = _parameters(curve, places, rows)
+    free, spread = _parameters(curve, places, rows)
     if scatter:
-        parameters.append(Parameter("sigma", spread, spread, y.axis.step_unit, is_scatter=True))
-    of_rows = RowLikelihood(rows)
-    likelihood = Likelihood(
-        parameters,
-        lambda values: of_rows.about(curve(places, values), values[-1] if scatter else 0.0),
-        rows.counts,
-        rows.weights,
-    )
-    point, covariance = likelihood.maximum()
+        free.append(Parameter("sigma", spread, spread, y.axis.step_unit, is_scatter=True))
+    parameters = Parameters(free)
+    of_rows = partial(_log_rows, curve, places, RowLikelihood(rows), parameters)
+    likelihood = RowSum(parameters, of_rows, rows.counts, rows.weights)
+    normal = normal_at_maximum(likelihood)
     if not exact_covariates and np.ptp(places):
         # To first order, errors in x flatten the curve's rise by their share of x's variance.
-        fitted = curve(places, likelihood.values(point))
+        fitted = curve(places, parameters.values(normal.point))
         significance = np.std(fitted) / spread * np.sqrt(len(y))
         require_exact({axis.name: across.rows.variance.mean() / places.var() * significance})
     return CurveFit(
@@ -204,7 +196,7 @@ def fit_curve(
         x=across,
         y=y,
         _curve=curve,
+        _parameters=parameters,
+        _uncertainty=profiled(likelihood, normal, rows.tally()),
         _likelihood=likelihood,
-        _point=point,
-        _covariance=covariance,
     )

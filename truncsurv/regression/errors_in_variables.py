@@ -1,18 +1,22 @@
 """A Bayesian line or plane with errors on every axis, intrinsic scatter, and limits."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
+from astropy.table import QTable
 
 from .._kernels import Array, latent_line, latent_plane
 from .._kernels.latent_line import Points
 from ..errors import IdentifiabilityError, InputError, refuse_rows
-from ..results.result import central
-from ..results.sampling import Convergence, Sampler
+from ..fitting.parameters import Parameter
+from ..fitting.posterior import Priors
+from ..fitting.replicates import generator
+from ..fitting.sampling import Sampler
+from ..fitting.uncertainty import Draws, Uncertainty
 from ..sample.columns import numbers, per_row
 from ..sample.data import Data
 from ..sample.pairing import paired
@@ -20,9 +24,11 @@ from ..sample.rows import Rows
 from ..sample.sample import Sample
 from .design import Design, listed_errors
 from .line import Line
-from .regression import Regression, Standard, require_detections
+from .regression import Regression, Standard, line_parameters, require_detections
 
 WARM_UP = (100, 100, 200)
+TRUTH_DRAWS = 1000
+"""Enough to place each true value to a few hundredths of its error."""
 
 
 @dataclass(frozen=True)
@@ -44,77 +50,81 @@ class _Chain:
             return self.advance(self.rows, state, steps, rng)
 
 
+def _relative_prior(priors: Priors, point: Array) -> float:
+    """Kelly's prior of the scatter is flat in the variance, and so goes as the variance in its logarithm."""
+    return float(priors(point)) - (point[-1] if "sigma" in priors.given else 0.0)
+
+
+def _start_under(
+    priors: Priors, flat: Uncertainty, cloud: latent_plane.Cloud, components: int, rng: np.random.Generator
+) -> latent_plane.State:
+    point, covariance = priors.narrowed(flat.point, flat.covariance)
+    starts = point + rng.standard_normal((100, point.size)) @ np.linalg.cholesky(covariance).T
+    starts = np.vstack((starts, priors.moved_into(starts, rng)))
+    start = starts[np.argmax(np.isfinite(priors(starts)))]
+    to_variance = np.append(np.ones(point.size - 1), np.exp(start[-1]))
+    state = latent_plane.State.scattered(cloud, components, rng)
+    state = replace(state, plane=start[:-1], variance=np.exp(start[-1]))
+    return state.stepping_by(covariance * np.outer(to_variance, to_variance))
+
+
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class BayesianPlane(Regression):
-    """``params`` are posterior medians, ``errors`` half the central 68.27% range, and intervals its quantiles.
+    """``params`` are posterior medians, ``errors`` half the central 68.27% range, and intervals its quantiles."""
 
-    Attributes
-    ----------
-    convergence : Convergence
-        ``r_hat`` and ``effective_size`` of each parameter.
-    """
-
-    convergence: Convergence
-    _chains: Array
-    _sides: Array
+    _variables: list[Sample]
+    """Each x, and then y."""
+    _cloud: latent_plane.Cloud
+    _order: Array
+    """The rows that the cloud's are."""
+    _chain: _Chain
+    _states: Sequence[Any]
 
     def _limits_in(self, term: int) -> Array:
-        return self._sides[term - 1]
+        return self._variables[term - 1].rows.side
 
-    @property
-    def _names(self) -> list[str]:
-        return [*self._design.names, "sigma"]
+    def _with_draws(self, priors: Priors, running: dict[str, Any]) -> Self:
+        cloud = replace(self._cloud, log_prior=partial(_relative_prior, priors) if priors.given else None)
+        flat = self._uncertainty.at_maximum
+        chain = _Chain(partial(_start_under, priors, flat), latent_plane.advance, cloud, self._chain.components)
+        chains = _plane_sampler(chain, self._parameters.names).run(len(self._states), **running)
+        draws = Draws(chains.draws, chains.convergence, flat)
+        return replace(self, _uncertainty=draws, _chain=chain, _states=chains.states)
 
-    @cached_property
-    def _physical(self) -> Array:
-        coefficients = self._standard.scale * self._chains[..., :-1] @ self._design.to_physical().T
-        coefficients[..., 0] += self._standard.centre
-        return np.dstack((coefficients, self._standard.scale * np.exp(self._chains[..., -1] / 2)))
+    def true_values(self, rng: Any = 0) -> QTable:
+        """Each object's posterior mean of every variable, with its standard deviation in an ``e_`` column.
 
-    @property
-    def draws(self) -> dict[str, Array]:
-        """Each parameter's draws, of shape (chains, draws): ArviZ's form of a posterior."""
-        return {name: self._physical[..., index].copy() for index, name in enumerate(self._names)}
-
-    @property
-    def flat_draws(self) -> Array:
-        """The draws as one array with a column for each parameter, for ``corner.corner``."""
-        return self._physical.reshape(-1, len(self._names)).copy()
-
-    @cached_property
-    def _parameters(self) -> dict[str, tuple[float, Any, Array]]:
-        units = [unit for _, unit, _ in Regression._parameters.func(self).values()]  # type: ignore[attr-defined]
-        medians = np.median(self.flat_draws, axis=0).tolist()
-        entries = zip(medians, [*units, self.sample.axis.step_unit], np.eye(len(medians)), strict=True)
-        return dict(zip(self._names, entries, strict=True))
-
-    @cached_property
-    def covariance(self) -> Array:
-        return np.cov(self.flat_draws.T)
-
-    def _bounds(self, name: str, level: float) -> tuple[float, float]:
-        lower, upper = central(self._physical[..., self._names.index(name)].ravel(), level)
-        return float(lower), float(upper)
-
-    @cached_property
-    def _errors(self) -> dict[str, float]:
-        return {name: float(np.diff(self._bounds(name, 0.6827))[0] / 2) for name in self._names}
-
-    def _line_band(self, matrix: Array, level: float) -> tuple[Array, Array]:
-        lines = self._chains[..., :-1].reshape(-1, len(matrix)) @ matrix
-        lower, upper = central(self._standard.centre + self._standard.scale * lines, level)
-        return lower, upper
-
-    def _scatter(self, term: int, matrix: Array) -> Array:
-        return np.full(matrix.shape[1], self._parameters["sigma"][0])
-
-    def _notes(self) -> list[str]:
-        return [*super()._notes(), str(self.convergence)]
+        A limit gets a value too. The rows are those of ``y``.
+        """
+        random = generator(rng)
+        each_chain = -(-TRUTH_DRAWS // len(self._states))
+        sums = np.zeros((2, *self._cloud.listed.shape))
+        for state in self._states:
+            for _ in range(each_chain):
+                state, _ = self._chain(state, 1, random)
+                offsets = state.truth - self._cloud.listed
+                sums += [offsets, offsets**2]
+        mean, mean_square = sums[:, np.argsort(self._order)] / (each_chain * len(self._states))
+        scales = np.append(self._design.scales[1:], self._standard.scale)
+        names = [each.name for each in self._variables]
+        if len(set(names)) < len(names):
+            names = [*self._design.names[1:], "y"] if len(names) > 2 else ["x", "y"]
+        columns = {}
+        for index, (name, variable) in enumerate(zip(names, self._variables, strict=True)):
+            spread = np.sqrt(np.maximum(mean_square[:, index] - mean[:, index] ** 2, 0.0))
+            listed = variable.rows.with_even_errors().value
+            columns[name] = variable.axis.quantity(listed + scales[index] * mean[:, index])
+            columns[f"e_{name}"] = variable.axis.step(scales[index] * spread)
+        return self._table(columns, notes=self._notes())
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class BayesianLine(BayesianPlane, Line):
     """A `BayesianPlane` in one x, with the parameters ``"intercept"``, ``"slope"`` and ``"sigma"``."""
+
+
+def _plane_sampler(chain: _Chain, names: Sequence[str]) -> Sampler:
+    return Sampler(chain, names, 700, 1.01, 400)
 
 
 def _with_listed_errors(x: Sample) -> Sample:
@@ -123,9 +133,14 @@ def _with_listed_errors(x: Sample) -> Sample:
     return x if listed is None else Sample.from_rows(x.axis, replace(x.rows, error=listed), x.data)
 
 
-def _cloud(samples: list[Sample], listed: Array, scales: Array, correlation: Any) -> latent_plane.Cloud:
-    """The rows, standardised, with y last."""
-    errors = np.sqrt([each.rows.variance for each in samples]).T / scales
+def _cloud(
+    samples: list[Sample], design: Design, standard: Standard, correlation: Any
+) -> tuple[latent_plane.Cloud, Array]:
+    """The rows, standardised, with y last; and their order, which does not depend on the table's."""
+    rows = [each.rows.with_even_errors() for each in samples]
+    scales = np.append(design.scales[1:], standard.scale)
+    listed = (np.transpose([each.value for each in rows]) - np.append(design.centres[1:], standard.centre)) / scales
+    errors = np.sqrt([each.variance for each in rows]).T / scales
     noise = errors[:, :, None] * errors[:, None, :] * np.eye(len(samples))
     if correlation is not None:
         column, name = samples[-1].data.resolve(correlation, "correlation")
@@ -134,14 +149,13 @@ def _cloud(samples: list[Sample], listed: Array, scales: Array, correlation: Any
         if len(samples) > 2 or not (errors > 0).any(axis=0).all():
             raise InputError("correlation= needs one x, and errors on both x and y.")
         noise[:, 0, 1] = noise[:, 1, 0] = rho * errors.prod(axis=1)
-    order = np.lexsort(listed.round(9).T)
-    return latent_plane.Cloud(listed[order], np.array([each.rows.side for each in samples]).T[order], noise[order])
+    order = np.lexsort(listed.round(9).T[::-1])
+    return latent_plane.Cloud(listed[order], np.transpose([each.side for each in rows])[order], noise[order]), order
 
 
 def _line_points(cloud: latent_plane.Cloud) -> Points:
-    order = np.lexsort(cloud.listed.round(9).T[::-1])
     columns = cloud.listed[:, 0], cloud.noise[:, 0, 0], cloud.listed[:, 1], cloud.noise[:, 1, 1], cloud.side[:, 1]
-    return Points(*(column[order] for column in columns))
+    return Points(*map(np.ascontiguousarray, columns))
 
 
 def errors_in_variables(
@@ -160,13 +174,15 @@ def errors_in_variables(
 
     The true x follows a mixture of normals, and the true y is ``a + b x`` plus normal scatter of variance
     ``sigma^2``. The priors are Kelly's: flat in a, b and ``sigma^2``. The chains run until R-hat is at most 1.01 and
-    each parameter has 1,000 effective draws; 400 for a plane, limits in x, or correlated errors.
+    each parameter has 1,000 effective draws; 400 for a plane, limits in x, or correlated errors. For other priors, call
+    ``sample`` on the result; ``true_values`` gives each object's.
 
     Parameters
     ----------
     x, y : Sample or array
         x may be a dict of them, whose keys name the slopes.
-        Give errors with ``Sample(..., error=)``; x otherwise takes its table's ``e_`` column.
+        Give errors with ``Sample(..., error=)``; x otherwise takes its table's ``e_`` column. Errors below and above
+        are the 16th and 84th percentiles of the truth, and enter through their mean and their variance.
         Limits may point either way, and need no error.
     correlation : float, array or str, optional
         That of each row's errors in x and y, as when both depend on one distance.
@@ -204,8 +220,7 @@ def errors_in_variables(
     as_listed = [Sample.from_rows(each.axis, Rows.exact(each.rows.value)) for each in covariates]
     design, standard = Design(dict(zip(names, as_listed, strict=True)), Data(None), len(y)), Standard.of(y)
     design.require_independent()
-    listed = np.column_stack((*design.matrix[1:], standard(y.rows.value)))
-    cloud = _cloud(samples, listed, np.append(design.scales[1:], standard.scale), correlation)
+    cloud, order = _cloud(samples, design, standard, correlation)
     seen = cloud.listed[cloud.side[:, -1] == 0]
     misfit = np.linalg.lstsq(np.column_stack((np.ones(len(seen)), seen[:, :-1])), seen[:, -1])[1].sum()
     if not np.ptp(seen[:, :-1], axis=0).all() or not (cloud.noise.any() or misfit > 1e-20):
@@ -217,17 +232,23 @@ def errors_in_variables(
         sampler = Sampler(chain, judged, 2500 if len(y) < 100 else 700, 1.01, 1000)
     else:
         chain = _Chain(latent_plane.State.scattered, latent_plane.advance, cloud, components)
-        sampler = Sampler(chain, judged, 700, 1.01, 400)
-    draws, convergence = sampler.run(chains, max_iterations, rng, executor, progress)
+        sampler = _plane_sampler(chain, judged)
+    found = sampler.run(chains, max_iterations, rng, executor, progress)
+    posterior = Draws(found.draws, found.convergence)
+    half_log_variance = np.eye(len(judged))[-1] / 2
+    sigma = Parameter("sigma", standard.scale, unit=y.axis.step_unit, is_log=True, direction=half_log_variance)
     shared: dict[str, Any] = {
-        "sample": y,
+        "y": y,
         "references": ("Kelly 2007, ApJ 665, 1489",),
-        "convergence": convergence,
         "_design": design,
         "_standard": standard,
-        "_solution": np.median(draws[..., :-1], axis=(0, 1)),
-        "_chains": draws,
-        "_sides": np.array([each.rows.side for each in covariates]),
+        "_parameters": line_parameters(y, design, standard, posterior.point, sigma),
+        "_uncertainty": posterior,
+        "_variables": samples,
+        "_cloud": cloud,
+        "_order": order,
+        "_chain": chain,
+        "_states": found.states,
     }
     if isinstance(x, Mapping):
         notes = [each.summary for each in samples[:-1]]

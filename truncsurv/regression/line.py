@@ -21,21 +21,21 @@ def slope_design(x: Sample) -> Design:
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Line(Regression):
-    """A `Regression` of ``sample`` on ``x``, with the parameters ``"intercept"`` and ``"slope"``."""
+    """A `Regression` of ``y`` on ``x``, with the parameters ``"intercept"`` and ``"slope"``."""
 
     x: Sample
 
-    def predict(self, data: Any = None, kind: str = "latent") -> Any:
+    def predict(self, data: Any = None, kind: str = "latent", *, level: float | None = None) -> Any:
         """The line at values of x, given as they are or in a table's column of x's name; by default at its own."""
         if hasattr(data, "keys") and not hasattr(data, "to_frame"):
             table = Data(data)
             name = next((name for name in (self.x.name, "x", "slope") if name in table), self.x.name)
             data = Sample(name, data=table, missing_values=[]) if np.ndim(table[name]) else table[name]
-        return super().predict(None if data is None else {"slope": data}, kind)
+        return super().predict(None if data is None else {"slope": data}, kind, level=level)
 
     def _notes(self) -> list[str]:
         return [self.x.summary, *super()._notes()]
 
     def plot(self, ax: Any = None, *, covariate: str | None = None, level: float = ONE_SIGMA, **style: Any) -> Any:
         """Draw the data, with arrows at the limits of both variables, and the line with its band."""
-        return self._draw_line(draw_scatter(self.x, self.sample, ax), 1, level, style)
+        return self._draw_line(draw_scatter(self.x, self.y, ax), 1, level, style)

@@ -8,9 +8,11 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.powell import Descent, Rows, search
 from ..errors import IdentifiabilityError, warn
+from ..fitting.uncertainty import Refits
+from ..results.result import ONE_SIGMA
 from ..sample.sample import Sample
 from .design import Design, with_covariates
-from .regression import Regression, Standard, least_squares, require_detections
+from .regression import Regression, Standard, least_squares, line_parameters, require_detections
 from .thresholds import above_threshold
 from .tobit import require_bounded
 
@@ -40,12 +42,17 @@ class PowellFit(Regression):
     n_carrying: int
 
     def _settings(self) -> dict[str, Any]:
-        return {"objective": self.objective, "n_carrying": self.n_carrying}
+        return super()._settings() | {"objective": self.objective, "n_carrying": self.n_carrying}
+
+    def _printed(self) -> dict[str, list[Any]]:
+        columns = super()._printed()
+        if isinstance(self._uncertainty, Refits) and self._uncertainty.has_long_tails:
+            ends = (self._uncertainty.bounds(self._parameters, name, ONE_SIGMA) for name in self.params)
+            columns["68.27% interval"] = [f"{lower:.4g} to {upper:.4g}" for lower, upper in ends]
+        return columns
 
     def _notes(self) -> list[str]:
-        carrying = (
-            f"{self.n_carrying} of {self.sample.rows.tally()} rows carry the fit: the line passes their thresholds"
-        )
+        carrying = f"{self.n_carrying} of {self.y.rows.tally()} rows carry the fit: the line passes their thresholds"
         return [*super()._notes(), carrying, f"objective {self.objective:.8g}"]
 
 
@@ -94,8 +101,8 @@ class PowellProblem:
 
     def fields(self, point: Array) -> dict[str, Any]:
         return {
-            "sample": self.sample,
+            "y": self.sample,
             "_design": self.design,
             "_standard": self.standard,
-            "_solution": self.direction * point,
+            "_parameters": line_parameters(self.sample, self.design, self.standard, self.direction * point),
         }

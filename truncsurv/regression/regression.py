@@ -1,28 +1,23 @@
 """What the results of all regressions share."""
 
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from astropy.table import QTable
 
 from .._kernels import Array
 from .._kernels.ties import RELATIVE
-from ..errors import ConvergenceError, IdentifiabilityError, InputError, nearest_names, require_choice, warn
+from ..errors import IdentifiabilityError, InputError, require_choice
+from ..fitting.fit import Fit
+from ..fitting.parameters import Parameter, Parameters
 from ..plotting import axes, lines
-from ..results.estimate import bare, plus_minus, with_unit
-from ..results.replicates import Resampled
-from ..results.result import ONE_SIGMA, Interval, ReadOnly, Result, frozen, sigmas
-from ..results.workers import Task
-from ..sample.axis import unit_ratio
+from ..results.estimate import bare, plus_minus
+from ..results.result import ONE_SIGMA, Interval
+from ..sample.axis import Axis, unit_ratio
 from ..sample.rows import BETWEEN
 from ..sample.sample import Sample
 from .design import Design, require_exact
-
-MAX_FAILED = 0.2
 
 
 @dataclass(frozen=True)
@@ -51,9 +46,33 @@ class Standard:
         return standardised
 
 
+def coefficients(design: Design, standard: Standard, axis: Axis, size: int, first: int = 0) -> list[Parameter]:
+    """Those of the covariates, where a point of this ``size`` holds the standardised ones from ``first`` on."""
+    directions = np.zeros((len(design.names), size))
+    directions[:, first : first + len(design.names)] = design.to_physical() * standard.scale
+    slopes = [
+        Parameter(name, unit=unit_ratio(axis.step_unit, unit), direction=direction)
+        for name, unit, direction in zip(design.names, design.units, directions, strict=True)
+    ]
+    intercept = Parameter(
+        "intercept", standard.centre, unit=axis.unit, error_unit=axis.step_unit, direction=directions[0]
+    )
+    return [intercept, *slopes[1:]]
+
+
+def line_parameters(
+    y: Sample, design: Design, standard: Standard, point: Array, *others: Parameter, has_intercept: bool = True
+) -> Parameters:
+    """The coefficients, which lead the point, and any others."""
+    terms = coefficients(design, standard, y.axis, point.size)
+    if not has_intercept:
+        terms[0] = replace(terms[0], start=np.nan, direction=np.full(point.size, np.nan))
+    return Parameters([*terms, *others], point)
+
+
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Regression(Result):
-    """A fitted linear model.
+class Regression(Fit):
+    """A fitted linear model of the Sample ``y``.
 
     Attributes
     ----------
@@ -64,179 +83,71 @@ class Regression(Result):
         The covariance of ``params``, in their order and their units.
     """
 
-    method: str
-    sample: Sample
+    y: Sample
     _design: Design
     _standard: Standard
-    _solution: Array
-    """The coefficients of the standardised problem, followed by any other parameters."""
-    references: Sequence[str] = ()
-    notes: Sequence[str] = ()
-    _covariance: Array | None = None
-    """The covariance of the solution, or None if it comes from ``_bootstrap``."""
-    _bootstrap: tuple[Resampled, Task] | None = None
-    _has_intercept: bool = True
 
-    def _draws(self, executor: Executor | None = None) -> Array:
-        assert self._bootstrap is not None
-        resampled, task = self._bootstrap
-        draws = resampled.draws(lambda: task, f"{self.method} errors", executor)
-        failed = ~np.isfinite(draws).all(axis=1)
-        if failed.mean() > MAX_FAILED:
-            raise ConvergenceError(
-                f"{failed.sum()} of {failed.size} bootstrap fits failed, so the data are too few for errors. Use fewer "
-                "covariates."
-            )
-        return draws[~failed]
+    @property
+    def _point(self) -> Array:
+        return self._uncertainty.point
 
-    def started(self, executor: Executor | None) -> Self:
-        """The result, with its bootstrap run at once if there is an executor for it."""
-        if executor is not None and self._bootstrap is not None:
-            self._draws(executor)
-        return self
+    @property
+    def _has_intercept(self) -> bool:
+        return not np.isnan(self._values[0])
+
+    def _directions(self, matrix: Array) -> Array:
+        """The combinations of the point that give the standardised line at the columns of a design matrix."""
+        return np.pad(matrix, [(0, self._point.size - len(matrix)), (0, 0)])
+
+    def _latent(self, matrix: Array) -> Array:
+        return self._standard.centre + self._standard.scale * (self._point @ self._directions(matrix))
+
+    def _line_band(self, matrix: Array, level: float) -> Array:
+        return self._standard.centre + self._standard.scale * self._uncertainty.along(self._directions(matrix), level)
+
+    @cached_property
+    def _terms(self) -> Array:
+        """The standardised coefficients, as combinations of the point."""
+        return self._directions(np.eye(len(self._design.names)))
 
     @cached_property
     def _attenuation(self) -> Array:
-        count = len(self._design.names)
-        return self._design.attenuation(self._solution[:count])
+        return self._design.attenuation(self._point @ self._terms)
 
     def checked(self, exact_covariates: bool) -> Self:
         """The result, unless errors in its covariates would move a slope by more than the slope's own error."""
         if not exact_covariates and self._attenuation.any():
-            errors = np.sqrt(np.diag(self._solution_covariance()))
-            shifts = zip(self._design.names, self._attenuation, errors, strict=False)
-            require_exact({name: shift / error for name, shift, error in list(shifts)[1:]})
+            shifts = self._attenuation[1:] / self._uncertainty.spread(self._terms[:, 1:])
+            require_exact(dict(zip(self._design.names[1:], shifts, strict=True)))
         return self
 
-    def _is_stuck(self, error: float) -> bool:
-        """Whether a standardised error is only rounding, as it is when ties pin an estimator to one line."""
-        if stuck := error < 1e-4 / len(self.sample) ** 0.5:
-            warn(
-                f"{self.method}: so many rows lie exactly on the line that its errors cannot be estimated. If the "
-                "values are rounded, give them as intervals with Sample.between, and use tobit."
-            )
-        return stuck
+    def _quantity(self, values: Array) -> Any:
+        return self.y.axis.quantity(values * (1 if self._has_intercept else np.nan))
 
-    def _solution_covariance(self) -> Array:
-        if self._covariance is not None:
-            return self._covariance
-        draws = self._draws()
-        # One wild refit would otherwise set the whole error.
-        lower, middle, upper = np.quantile(draws, [0.16, 0.5, 0.84], axis=0)
-        if self._is_stuck((upper - lower).min() / 2):
-            return np.full((middle.size, middle.size), np.nan)
-        return np.atleast_2d(np.cov(np.clip(draws, middle - 4 * (middle - lower), middle + 4 * (upper - middle)).T))
+    def predict(self, data: Any = None, kind: str = "latent", *, level: float | None = None) -> Any:
+        """The fitted line at the rows of ``data`` (a Table, DataFrame or dict), or at the sample's own.
 
-    def _others(self) -> dict[str, tuple[float, Any, Array]]:
-        """Each parameter beyond the coefficients: its value, its unit, and its gradient in the solution."""
-        return {}
-
-    @cached_property
-    def _parameters(self) -> dict[str, tuple[float, Any, Array]]:
-        design, axis = self._design, self.sample.axis
-        gradients = np.zeros((len(design.names), self._solution.size))
-        gradients[:, : len(design.names)] = design.to_physical() * self._standard.scale
-        values = gradients @ np.nan_to_num(self._solution)
-        values[0] += self._standard.centre
-        if not self._has_intercept:
-            values[0], gradients[0] = np.nan, np.nan
-        units = [axis.unit, *(unit_ratio(axis.step_unit, unit) for unit in design.units[1:])]
-        return (
-            dict(zip(design.names, zip(values.tolist(), units, gradients, strict=True), strict=True)) | self._others()
-        )
-
-    @cached_property
-    def params(self) -> Mapping[str, Any]:
-        return ReadOnly({name: with_unit(value, unit) for name, (value, unit, _) in self._parameters.items()})
-
-    @cached_property
-    def covariance(self) -> Array:
-        gradients = np.array([gradient for _, _, gradient in self._parameters.values()])
-        inner = self._solution_covariance()
-        # An unbounded or unknown variance must reach only the parameters that depend on it.
-        spoilt = np.array(
-            [np.diag(inner)[(gradient != 0) & ~np.isfinite(np.diag(inner))].sum() for gradient in gradients]
-        )
-        covariance = gradients @ np.where(np.isfinite(inner), inner, 0.0) @ gradients.T
-        return frozen(
-            np.where(np.add.outer(spoilt, spoilt) == 0, covariance, np.where(np.eye(spoilt.size), spoilt, np.nan))
-        )
-
-    @cached_property
-    def _errors(self) -> dict[str, float]:
-        return dict(
-            zip(
-                self._parameters,
-                np.sqrt(np.where(np.diag(self.covariance) >= 0, np.diag(self.covariance), np.nan)).tolist(),
-                strict=True,
-            )
-        )
-
-    @cached_property
-    def errors(self) -> Mapping[str, Any]:
-        units = {name: unit for name, (_, unit, _) in self._parameters.items()} | {
-            "intercept": self.sample.axis.step_unit
-        }
-        return ReadOnly({name: with_unit(error, units[name]) for name, error in self._errors.items()})
-
-    def _bounds(self, name: str, level: float) -> tuple[float, float]:
-        value, reach = self._parameters[name][0], sigmas(level) * self._errors[name]
-        if name == "sigma" and value > 0:
-            return value * np.exp(-reach / value), value * np.exp(reach / value)
-        return value - reach, value + reach
-
-    def interval(self, name: str, level: float = ONE_SIGMA) -> Interval:
-        """The confidence interval of one parameter."""
-        if name not in self._parameters:
-            raise InputError(f"There is no parameter {name!r}. {nearest_names(name, self._parameters)}")
-        sigmas(level)
-        lower, upper = (with_unit(end, self._parameters[name][1]) for end in self._bounds(name, level))
-        return Interval(lower, upper, level)
-
-    def _latent(self, matrix: Array) -> Array:
-        return self._standard.centre + self._standard.scale * (self._solution[: matrix.shape[0]] @ matrix)
-
-    def predict(self, data: Any = None, kind: str = "latent") -> Any:
-        """The fitted line at the rows of ``data`` (a Table, DataFrame or dict), or at the sample's own."""
+        With ``level``, the line's interval there.
+        """
         require_choice("kind", kind, ("latent",))
-        return self.sample.axis.quantity(self._latent(self._design.at(data)) * (1 if self._has_intercept else np.nan))
-
-    def _named(self, design: Design, solution: Array, covariance: Array) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
-        """The coefficients and errors of a second, dimensionless equation."""
-        transform = design.to_physical()
-        units = [unit_ratio(None, unit) for unit in design.units]
-        columns = transform @ solution, np.sqrt(np.diag(transform @ covariance @ transform.T))
-        first, second = (ReadOnly(zip(design.names, map(with_unit, column, units), strict=True)) for column in columns)
-        return first, second
+        matrix = self._design.at(data)
+        if level is None:
+            return self._quantity(self._latent(matrix))
+        lower, upper = self._line_band(matrix, level)
+        return Interval(self._quantity(lower), self._quantity(upper), level)
 
     def _settings(self) -> dict[str, Any]:
-        return {}
-
-    def to_table(self, level: float = ONE_SIGMA) -> QTable:
-        """One row for each parameter. Their units differ, so they are in a column of text."""
-        names = list(self._parameters)
-        lower, upper = np.array([self._bounds(name, level) for name in names]).T
-        columns = {"parameter": names, "estimate": [self._parameters[name][0] for name in names]}
-        columns |= {"error": list(self._errors.values()), "lower": lower, "upper": upper}
-        columns["unit"] = [str(self._parameters[name][1] or "") for name in names]
-        return self._table(columns, variable=self.sample.name, level=level, **self._settings(), notes=self._notes())
-
-    def _printed(self) -> dict[str, list[Any]]:
-        entries = self._parameters.items()
-        columns: dict[str, list[Any]] = {"parameter": list(self._parameters)}
-        columns["estimate"] = [plus_minus(value, self._errors[name]) for name, (value, _, _) in entries]
-        units = [str(unit or "") for _, (_, unit, _) in entries]
-        return columns | ({"unit": units} if any(units) else {})
+        return {"variable": self.y.name} | super()._settings()
 
     def _notes(self) -> list[str]:
-        pulled = zip(self._design.names, self._attenuation, self._solution, strict=False)
+        pulled = zip(self._design.names, self._attenuation, self._point @ self._terms, strict=True)
         noisy = [
             f"the fit ignores errors in the covariates, which move the coefficient {name!r} by about "
             f"{abs(shift) / max(abs(value), abs(value - shift)):.0%}; errors_in_variables allows for them"
             for name, shift, value in list(pulled)[1:]
             if abs(shift) > 0.01 * abs(value)
         ]
-        return [self.sample.summary, *self.notes, *noisy]
+        return [self.y.summary, *super()._notes(), *noisy]
 
     def _limits_in(self, term: int) -> Any:
         """The sides of a covariate's limits, for the one fit that takes any."""
@@ -244,14 +155,8 @@ class Regression(Result):
 
     def _scatter(self, term: int, matrix: Array) -> Array | None:
         """The half-width of the intrinsic scatter to draw about the line, if the model has one."""
-        return None
-
-    def _line_band(self, matrix: Array, level: float) -> tuple[Array, Array]:
-        count = matrix.shape[0]
-        inner = self._solution_covariance()[:count, :count]
-        variance = np.einsum("in,ij,jn->n", matrix, np.where(np.isinf(inner), np.nan, inner), matrix)
-        reach = sigmas(level) * self._standard.scale * np.sqrt(np.where(variance >= 0, variance, np.nan))
-        return self._latent(matrix) - reach, self._latent(matrix) + reach
+        has_sigma = "sigma" in self.params and self._has_intercept
+        return np.full(matrix.shape[1], bare(self.params["sigma"])) if has_sigma else None
 
     def _draw_line(self, ax: Any, term: int, level: float, style: dict[str, Any]) -> Any:
         design = self._design
@@ -271,7 +176,7 @@ class Regression(Result):
         The horizontal axis is ``covariate``, by default the first. Other covariates are held at their means, and
         their fitted effect is taken out of the points. ``style`` goes to the line.
         """
-        design, axis, rows = self._design, self.sample.axis, self.sample.rows
+        design, axis, rows = self._design, self.y.axis, self.y.rows
         if len(design.names) == 1:
             raise InputError("A fit with no covariates has no line to draw.")
         name = design.names[1] if covariate is None else covariate
@@ -289,8 +194,9 @@ class Regression(Result):
         return self._draw_line(ax, term, level, style)
 
 
-def equation_text(params: Mapping[str, Any], errors: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} {plus_minus(bare(params[name]), bare(errors[name]))}" for name in params)
+def equation_text(equation: Fit) -> str:
+    errors = equation.errors
+    return ", ".join(f"{name} {plus_minus(bare(value), bare(errors[name]))}" for name, value in equation.params.items())
 
 
 def least_squares(design: Array, values: Array, weights: Array | None = None) -> Array:

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,15 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.pooled_line import PooledLine, pooled_line
 from ..errors import ConvergenceError, IdentifiabilityError
-from ..results.replicates import Resampled
+from ..fitting.replicates import Bootstrap, Replicates
+from ..fitting.uncertainty import Normal, Refits, Uncertainty
 from ..sample.pairing import paired
 from ..sample.sample import Sample
-from .binned_line import SCHMITT, binned_line, toward_limits
+from .binned_line import SCHMITT, MakeBootstrap, binned_line, toward_limits
 from .buckley_james import BUCKLEY_JAMES, solve, tail_notes
 from .design import Design
 from .line import Line, slope_design
-from .regression import Standard, require_detections
+from .regression import Standard, line_parameters, require_detections
 
 
 @dataclass(frozen=True)
@@ -30,28 +32,33 @@ class _Turned:
         return self.signs * self.pooled(rng)
 
 
-def _pooled(x: Sample, y: Sample, design: Design, standard: Standard, resampled: Resampled) -> dict[str, Any]:
-    known, across, up = x.detected, toward_limits(x)[1], toward_limits(y)[1]
+def _pooled(x: Sample, y: Sample, design: Design, standard: Standard, bootstrap: MakeBootstrap) -> dict[str, Any]:
+    known = x.detected
+    across = toward_limits(x)[1]
+    up = toward_limits(y)[1]
     if not np.ptp(design.matrix[1, known & y.detected]):
         raise IdentifiabilityError(f"The rows with no limit all have one value of {x.name!r}, so they fix no slope.")
-    values, signs = standard(y.rows.value), np.array([up, up * across])
-    notes, errors = ["every column shares one scatter; give bins= for the method as published"], dict[str, Any]()
+    values = standard(y.rows.value)
+    signs = np.array([up, up * across])
+    notes = ["every column shares one scatter; give bins= for the method as published"]
     pooled = pooled_line(across * design.matrix[1], up * values, ~known, ~y.detected) if x.n_limits else None
+    uncertainty: Uncertainty
     if pooled is None:
         # Rows that know their x need no grid. The others say little, where the scatter is too narrow for one.
-        solution, errors["_covariance"], _ = solve(design.matrix[:, known], values[known], y.detected[known], up)
-        notes += [f"the {x.n_limits} rows in which {x.name} is a limit add too little to enter the fit"] * bool(
-            x.n_limits
-        )
-    elif np.isnan(solution := signs * pooled.line()).any():
-        raise ConvergenceError("The line did not settle, since too few detections hold it. Use akritas_theil_sen.")
+        point, covariance, _ = solve(design.matrix[:, known], values[known], y.detected[known], up)
+        uncertainty = Normal(point, covariance)
+        if x.n_limits:
+            notes.append(f"the {x.n_limits} rows in which {x.name} is a limit add too little to enter the fit")
     else:
-        errors["_bootstrap"] = resampled, _Turned(pooled, signs)
-    return errors | {
+        point = signs * pooled.line()
+        if np.isnan(point).any():
+            raise ConvergenceError("The line did not settle, since too few detections hold it. Use akritas_theil_sen.")
+        uncertainty = Refits(point, bootstrap(partial(_Turned, pooled, signs)), len(y))
+    return {
         "method": "Schmitt's line with pooled scatter",
         "references": (SCHMITT, BUCKLEY_JAMES),
-        "notes": notes + tail_notes(up * (values - solution @ design.matrix)[known], ~y.detected[known]),
-        "_solution": solution,
+        "notes": notes + tail_notes(up * (values - point @ design.matrix)[known], ~y.detected[known]),
+        "_uncertainty": uncertainty,
     }
 
 
@@ -64,6 +71,7 @@ def schmitt(
     rng: Any = 0,
     executor: Executor | None = None,
     progress: bool = True,
+    exact_covariates: bool = False,
 ) -> Line:
     """Fit a line with limits in both variables, through their binned joint distribution (Schmitt 1985).
 
@@ -84,6 +92,8 @@ def schmitt(
         than its errors under heavy censoring or in a large sample.
     n_resamples, rng, executor, progress
         The bootstrap behind the errors. It runs on first use, or at once if an executor is given.
+    exact_covariates : bool
+        Go on although x has errors that would move the slope by more than its own.
 
     Returns
     -------
@@ -99,7 +109,14 @@ def schmitt(
     """
     x, y = paired("schmitt", x=x, y=y)
     require_detections(y[x.detected], 3, "a line")
-    design, standard, resampled = slope_design(x), Standard.of(y), Resampled.plan(n_resamples, rng, progress)
-    parts = x, y, design, standard, resampled
-    fields = _pooled(*parts) if bins is None else binned_line(*parts, bins)
-    return Line(sample=y, x=x, _design=design, _standard=standard, **fields).started(executor)
+    design = slope_design(x)
+    standard = Standard.of(y)
+    bootstrap = partial(Bootstrap, Replicates.plan(n_resamples, rng, progress), method="Schmitt", executor=executor)
+    if bins is None:
+        fields = _pooled(x, y, design, standard, bootstrap)
+    else:
+        fields = binned_line(x, y, design, standard, bootstrap, bins)
+    parameters = line_parameters(y, design, standard, fields["_uncertainty"].point)
+    return Line(y=y, x=x, _design=design, _standard=standard, _parameters=parameters, **fields).checked(
+        exact_covariates
+    )

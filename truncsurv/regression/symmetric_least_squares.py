@@ -2,7 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.powell import Descent, Rows, descend_censored, descend_trimmed, search, symmetric_terms
 from ..errors import IdentifiabilityError
-from ..results.replicates import Resampled
-from ..results.result import ONE_SIGMA, central
+from ..fitting.replicates import Bootstrap, Replicates
+from ..fitting.uncertainty import Normal, Refits, Uncertainty
 from ..sample.sample import Sample
 from .powell import PowellFit, PowellProblem
 
@@ -55,36 +55,6 @@ class _HalfSample:
         return self.direction * min((self.descend(rows, start) for start in starts), key=lambda found: found[0])[1]
 
 
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class SymmetricFit(PowellFit):
-    """A `PowellFit` whose intervals come from the tails of its refits, since its estimates can be far from normal."""
-
-    _is_ample: bool
-
-    def _reach(self, gradients: Array, level: float) -> Array:
-        """How far that share of the refits lie from the estimate, in each linear combination of the solution."""
-        shifts = (self._draws() - self._solution) @ gradients
-        # Mirrored, because refits lean the way that the estimate is itself biased.
-        return central(np.concatenate((shifts, -shifts)), level)[1]
-
-    def _bounds(self, name: str, level: float) -> tuple[float, float]:
-        if self._is_ample or np.isnan(self._errors[name]):
-            return super()._bounds(name, level)
-        value, _, gradient = self._parameters[name]
-        reach = float(self._reach(gradient, level))
-        return value - reach, value + reach
-
-    def _line_band(self, matrix: Array, level: float) -> tuple[Array, Array]:
-        if self._is_ample:
-            return super()._line_band(matrix, level)
-        reach = self._standard.scale * self._reach(matrix, level)
-        return self._latent(matrix) - reach, self._latent(matrix) + reach
-
-    def _printed(self) -> dict[str, list[Any]]:
-        ends = (self._bounds(name, ONE_SIGMA) for name in self._parameters)
-        return super()._printed() | {"68.27% interval": [f"{lower:.4g} to {upper:.4g}" for lower, upper in ends]}
-
-
 def _sandwich(problem: PowellProblem, point: Array) -> Array:
     rows = problem.rows
     fitted = point @ rows.design
@@ -107,7 +77,7 @@ def symmetric_least_squares(
     executor: Executor | None = None,
     progress: bool = True,
     exact_covariates: bool = False,
-) -> SymmetricFit:
+) -> PowellFit:
     """Fit a line whose errors are symmetric, but of any shape and size, under censoring or truncation (Powell 1986).
 
     Censoring or trimming the far side of the line as the threshold cuts the near side restores the symmetry. With
@@ -131,7 +101,7 @@ def symmetric_least_squares(
 
     Returns
     -------
-    SymmetricFit
+    PowellFit
 
     Examples
     --------
@@ -141,7 +111,7 @@ def symmetric_least_squares(
     >>> abs(fit.params["x"] - 2) < 0.15
     True
     """
-    resampled = Resampled.plan(n_resamples, rng, progress)
+    replicates = Replicates.plan(n_resamples, rng, progress)
     problem = PowellProblem(sample, covariates, "symmetric_least_squares", may_be_truncated=True)
     is_trimmed, size = problem.sample.rows.is_truncated, len(problem.sample)
     descend = descend_trimmed if is_trimmed else descend_censored
@@ -149,18 +119,21 @@ def symmetric_least_squares(
         descend, int(np.clip((100_000 if is_trimmed else 20_000) // size, 12, 200 if is_trimmed else 24))
     )
     is_ample = carrying >= AMPLE_ROWS_PER_TERM * point.size
-    refit = _HalfSample(descend, problem.rows, point, problem.counts, problem.direction, is_ample)
-    return (
-        SymmetricFit(
-            method=f"Symmetrically {'trimmed' if is_trimmed else 'censored'} least squares",
-            references=("Powell 1986, Econometrica 54, 1435",),
-            objective=objective * problem.standard.scale**2,
-            n_carrying=carrying,
-            _covariance=None if is_trimmed else _sandwich(problem, point),
-            _bootstrap=(resampled, refit) if is_trimmed or not is_ample else None,
-            _is_ample=is_ample,
-            **problem.fields(point),
-        )
-        .started(executor)
-        .checked(exact_covariates)
-    )
+    method = f"Symmetrically {'trimmed' if is_trimmed else 'censored'} least squares"
+    estimate = problem.direction * point
+    covariance = None if is_trimmed else _sandwich(problem, point)
+    uncertainty: Uncertainty
+    if is_ample and covariance is not None:
+        uncertainty = Normal(estimate, covariance)
+    else:
+        make_refit = partial(_HalfSample, descend, problem.rows, point, problem.counts, problem.direction, is_ample)
+        bootstrap = Bootstrap(replicates, make_refit, method, executor)
+        uncertainty = Refits(estimate, bootstrap, size, covariance, has_long_tails=not is_ample)
+    return PowellFit(
+        method=method,
+        references=("Powell 1986, Econometrica 54, 1435",),
+        objective=objective * problem.standard.scale**2,
+        n_carrying=carrying,
+        _uncertainty=uncertainty,
+        **problem.fields(point),
+    ).checked(exact_covariates)

@@ -1,34 +1,32 @@
 """Regression with errors of known shape, under censoring and truncation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from .._kernels import Array
-from .._kernels.censored_likelihood import CensoredLikelihood, Observations, unbounded_direction
+from .._kernels.censored_likelihood import unbounded_direction
 from .._kernels.error_laws import NORMAL, Law, Logistic, Student
-from .._kernels.newton import Maximum, inverse
 from .._kernels.selection import Problem
-from ..errors import ConvergenceError, IdentifiabilityError, InputError, TruncsurvError, require_choice
-from ..fitting.fit import Fit
-from ..fitting.likelihood import Likelihood, Parameter
+from ..errors import IdentifiabilityError, InputError, TruncsurvError, require_choice
+from ..fitting.parameters import Parameter
+from ..fitting.uncertainty import Normal
 from ..results.hypothesis_test import HypothesisTest
 from ..sample.data import Data
-from ..sample.likelihood import RowLikelihood
 from ..sample.sample import Sample
 from .design import Design, with_covariates
-from .heckman import first_step, two_step, warn_if_degenerate
-from .regression import Standard, require_detections
+from .diagnostics import diagnose
+from .regression import Standard, line_parameters, require_detections
+from .selection_model import first_step, two_step, warn_if_degenerate
 from .thresholds import above_threshold
 from .tobit_fit import CensoredModel, TobitFit
+from .tobit_likelihood import TobitLikelihood
 
-# In standardised units: a scatter this small is an exact fit, and a variance of log sigma this large is a plateau.
-SMALLEST_LOG_SIGMA, PLATEAU = -25.0, 1e4
-NO_SCATTER = "the measurement errors explain all the scatter; the error of sigma is its upper bound"
-NOISE = "the noise is taken as normal before the logarithm"
+SLIGHT_NOISE = 0.1
+"""The share of the intrinsic variance below which first-order errors serve for the diagnostics."""
 
 
 def require_bounded(sample: Sample, design: Design, low: Array, high: Array) -> None:
@@ -59,57 +57,15 @@ def _law(distribution: str, df: Any) -> tuple[Law, str]:
     return (NORMAL, "Tobit") if distribution == "normal" else (Logistic(), "Tobit, with logistic errors")
 
 
-def _covariance(sample: Sample, likelihood: CensoredLikelihood, maximum: Maximum, robust: bool) -> tuple[Array, bool]:
-    """The covariance at a true maximum, and whether the measurement errors leave no intrinsic scatter."""
-    data, rows, count = likelihood.data, sample.rows, likelihood.data.design.shape[0]
-    information, log_sigma = maximum.information.copy(), maximum.point[count]
-    has_no_scatter = data.known_variance is not None and data.scale_design is None
-    has_no_scatter = has_no_scatter and bool(np.exp(2 * log_sigma) < 1e-9 * np.max(np.asarray(data.known_variance)))
-    if has_no_scatter:
-        information[-1], information[:, -1] = np.eye(count + 1)[-1], np.eye(count + 1)[-1]
-    is_regular = maximum.converged and (has_no_scatter or log_sigma > SMALLEST_LOG_SIGMA)
-    covariance = inverse(information) if is_regular else information
-    if is_regular and np.diag(covariance)[count:].max() < PLATEAU:
-        if robust or rows.weights is not None:
-            scores = likelihood.scores(maximum.point)
-            weights = (
-                1.0
-                if rows.total_weights is None
-                else rows.total_weights * (1 if rows.weights is None else rows.weights)
-            )
-            covariance = covariance @ ((scores * weights) @ scores.T) @ covariance
-        return covariance, has_no_scatter
-    if (
-        is_regular
-        or abs(log_sigma) > 3
-        or np.abs(maximum.point[count:]).max() > 10
-        or not np.isfinite(information).all()
-    ):
-        cause = (
-            "rises for ever as sigma grows, as when truncated data fall off exponentially"
-            if log_sigma > 0
-            else ("rises for ever as sigma shrinks, since one line passes through every detection and interval")
-        )
-        raise IdentifiabilityError(f"The data do not determine the scatter of {sample.name!r}: the likelihood {cause}.")
-    raise ConvergenceError(f"The Tobit fit of {sample.name!r} did not converge. Use fewer covariates, or clad.")
-
-
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class TwoStepFit(CensoredModel):
     """A two-step Tobit fit, in which ``"sigma"`` is the coefficient of the inverse Mills ratio."""
-
-    def _sigma(self, solution: Array, scale_matrix: Array | None) -> Any:
-        return self._standard.scale * solution[-1]
-
-    def _others(self) -> dict[str, tuple[float, Any, Array]]:
-        gradient = self._standard.scale * np.eye(self._solution.size)[-1]
-        return {"sigma": (float(self._sigma(self._solution, None)), self.sample.axis.step_unit, gradient)}
 
     @cached_property
     def diagnostics(self) -> Mapping[str, HypothesisTest]:
         """Those of the maximum-likelihood fit, which makes the same assumptions."""
         try:
-            return _maximum_likelihood(self.sample, self._design, NORMAL, "", None, False).diagnostics
+            return _maximum_likelihood(self.y, self._design, NORMAL, "", None, False).diagnostics
         except TruncsurvError:
             return {}
 
@@ -136,15 +92,18 @@ def _two_step(sample: Sample, design: Design) -> TwoStepFit:
             'The two-step estimate of sigma is negative: the data are too few, or far from normal. Use method="ml".'
         )
     signs, covariance = np.append(np.full(len(design.names), direction), 1), steps.covariance()[:-1, :-1]
+    point = signs * steps.solution[:-1]
+    on_sigma = standard.scale * np.eye(point.size)[-1]
+    sigma = Parameter.through("sigma", on_sigma @ point, on_sigma, point, sample.axis.step_unit, is_log=True)
     return TwoStepFit(
         method="Tobit, two-step",
-        sample=sample,
+        y=sample,
         references=("Heckman 1976, Ann. Econ. Soc. Meas. 5, 475",),
         notes=warn_if_degenerate(steps, covariance) if (np.diag(covariance) < 0).any() else (),
         _design=design,
         _standard=standard,
-        _solution=signs * steps.solution[:-1],
-        _covariance=covariance * np.outer(signs, signs),
+        _parameters=line_parameters(sample, design, standard, point, sigma),
+        _uncertainty=Normal(point, covariance * np.outer(signs, signs)),
         _law=NORMAL,
     )
 
@@ -152,83 +111,41 @@ def _two_step(sample: Sample, design: Design) -> TwoStepFit:
 def _maximum_likelihood(
     sample: Sample, design: Design, law: Law, method: str, scale: Design | None, robust: bool
 ) -> TobitFit:
-    rows, window, known_variance = sample.rows, None, None
-    low, high = rows.low, rows.high
-    require_bounded(sample, design, low, high)
-    standard, notes = Standard.of(sample), []
-    if rows.is_truncated:
-        low, high = np.maximum(low, rows.window[0]), np.minimum(high, rows.window[1])
-        window = standard(rows.window[0]), standard(rows.window[1])
+    rows = sample.rows
+    require_bounded(sample, design, rows.low, rows.high)
+    model = TobitLikelihood(sample, design, scale, law, robust)
+    likelihood, uncertainty = model.solve()
+    sigma = None if scale else likelihood.parameters.values(uncertainty.point)[-1]
+
+    notes = []
     if rows.error is not None:
-        known_variance = rows.variance / standard.scale**2
         notes.append("sigma is the intrinsic scatter; each row's error adds to it in quadrature")
     if rows.error_above is not None:
-        notes.append("errors below and above count as their root mean square")
-    data = Observations(
-        standard(low),
-        standard(high),
-        design.matrix,
-        window,
-        rows.total_weights,
-        None if scale is None else scale.matrix,
-        known_variance,
-    )
-    likelihood = CensoredLikelihood(data, law)
-    maximum = likelihood.maximize()
-    covariance, has_no_scatter = _covariance(sample, likelihood, maximum, robust)
-    notes += [NO_SCATTER] * has_no_scatter
-    notes += ["errors are the sandwich form"] * (robust or rows.weights is not None)
-    detected = np.count_nonzero(rows.side == 0) if rows.total_weights is None else rows.total_weights @ (rows.side == 0)
-    fit = TobitFit(
+        notes.append("errors below and above enter through their mean and their variance")
+    if sigma == 0:
+        notes.append("the measurement errors explain all the scatter; the error of sigma is its upper bound")
+    if not uncertainty.is_curvature:
+        notes.append("errors are the sandwich form")
+    if model.is_in_original_noise:
+        notes.append("the noise is taken as normal before the logarithm")
+    elif rows.noise_rate and rows.variance.any():
+        notes.append("under this distribution, errors are carried through the logarithm to first order")
+
+    intrinsic = model.standard.scale**2 * np.exp(2 * model.maximum.point[len(design.names)])
+    is_noisy = model.is_in_original_noise and np.mean(rows.variance) > SLIGHT_NOISE * intrinsic
+    return TobitFit(
         method=method,
-        sample=sample,
+        y=sample,
         references=("Tobin 1958, Econometrica 26, 24",),
         notes=notes,
-        log_likelihood=float(maximum.value - detected * np.log(standard.scale)),
         _design=design,
-        _standard=standard,
-        _solution=maximum.point,
-        _covariance=covariance,
+        _standard=model.standard,
+        _parameters=likelihood.parameters,
+        _uncertainty=uncertainty,
+        _likelihood=likelihood,
         _law=law,
         _scale_design=scale,
-        _likelihood=likelihood,
-        _has_no_scatter=has_no_scatter,
-    )
-    if not rows.noise_rate or not rows.variance.any():
-        return fit
-    if law is NORMAL and scale is None and not robust:
-        return _with_noise_where_measured(fit)
-    return replace(fit, notes=[*notes, "with these options, errors are carried through the logarithm to first order"])
-
-
-def _with_noise_where_measured(first: TobitFit) -> TobitFit:
-    """Near its limit, a flux's noise is far from normal in dex. The first-order fit starts the exact one."""
-    design, standard, rows = first._design, first._standard, first.sample.rows
-    count, of_rows = len(design.names), RowLikelihood(rows)
-    typical = float(np.hypot(np.exp(first._solution[-1]), np.mean(of_rows.error) / standard.scale))
-    parameters = [Parameter(name, value, typical) for name, value in zip(design.names, first._solution, strict=False)]
-    parameters.append(Parameter("sigma", max(np.exp(first._solution[-1]), typical / 3), typical, is_scatter=True))
-    likelihood = Likelihood(
-        parameters,
-        lambda values: of_rows.about(
-            standard.centre + standard.scale * (values[:count] @ design.matrix), standard.scale * values[-1]
-        ),
-        rows.counts,
-        rows.weights,
-    )
-    point, covariance = likelihood.maximum()
-    exact = Fit(method="", notes=(), _likelihood=likelihood, _point=point, _covariance=covariance)
-    *coefficients, sigma = likelihood.values(point)
-    has_no_scatter, sigma = sigma < 1e-3 * typical, max(sigma, 1e-9 * typical)
-    to_log_sigma = np.append(np.ones(count), 1 / sigma)
-    return replace(
-        first,
-        notes=[*(note for note in first.notes if NO_SCATTER not in note), *[NO_SCATTER] * int(has_no_scatter), NOISE],
-        log_likelihood=exact.log_likelihood,
-        _solution=np.append(coefficients, np.log(sigma)),
-        _covariance=exact.covariance * np.outer(to_log_sigma, to_log_sigma),
-        _has_no_scatter=bool(has_no_scatter),
-        _exact=exact,
+        _diagnose=dict if is_noisy else partial(diagnose, model.kernel, model.maximum.point, model.design_effect),
     )
 
 

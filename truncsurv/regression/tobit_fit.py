@@ -1,36 +1,34 @@
 """The result of a Tobit fit: predictions, effects, diagnostics and plots."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from astropy.table import QTable
 
 from .._kernels import Array
-from .._kernels.censored_likelihood import CensoredLikelihood
 from .._kernels.error_laws import Law
-from .._kernels.newton import Derivatives, maximize
 from ..errors import InputError, require_choice
 from ..fitting.fit import Fit
+from ..fitting.likelihood import differenced
+from ..fitting.parameters import Parameter, Parameters
 from ..plotting import axes, lines
 from ..results.estimate import bare, with_unit
 from ..results.hypothesis_test import HypothesisTest
-from ..results.result import ONE_SIGMA, ReadOnly, sigmas
-from ..sample.axis import unit_ratio
+from ..results.result import ONE_SIGMA, Interval, ReadOnly
+from ..sample.axis import Axis, unit_ratio
 from ..sample.columns import on_axis
 from ..sample.data import Data
 from ..sample.rows import ABOVE, BELOW
 from .design import Design
-from .diagnostics import chi_square_test, diagnose
-from .regression import Regression, equation_text, least_squares
+from .diagnostics import chi_square_test
+from .regression import Regression, Standard, coefficients, equation_text, least_squares
 from .thresholds import threshold_of
 
 KINDS = ("latent", "observed", "detected", "probability")
 DOUBTFUL = 0.05
-SLIGHT_NOISE = 0.1
-"""The share of the intrinsic variance below which first-order errors serve for the diagnostics."""
 STEP = 1e-5
 ADVICE = {
     "heteroscedasticity": ("equal scatter", "model it with scale=, or use clad or symmetric_least_squares"),
@@ -45,22 +43,21 @@ class CensoredModel(Regression):
     _law: Law
     _scale_design: Design | None = None
 
-    def _sigma(self, solution: Array, scale_matrix: Array | None) -> Any:
+    def _sigma(self, point: Array, scale_matrix: Array | None) -> Any:
         """The intrinsic scatter in the sample's unit."""
-        raise NotImplementedError
+        if scale_matrix is None:
+            return self._parameters.values(point)[-1]
+        return self._standard.scale * np.exp(point[len(self._design.names) :] @ scale_matrix)
 
     def _scale_at(self, data: Any) -> Array | None:
         return None if self._scale_design is None else self._scale_design.at(data)
-
-    def _scatter(self, term: int, matrix: Array) -> Array | None:
-        return None if self._scale_design else np.full(matrix.shape[1], self._sigma(self._solution, None))
 
     def _is_own(self, matrix: Array) -> bool:
         return matrix.shape == self._design.matrix.shape and np.allclose(matrix, self._design.matrix)
 
     def _thresholds(self, matrix: Array, data: Any, limit: Any) -> list[Array]:
         """The window's ends and, between them, the ends of the range that is detected."""
-        sample, rows = self.sample, self.sample.rows
+        sample, rows = self.y, self.y.rows
         known: list[Any] = [rows.window[0], threshold_of(sample, BELOW), threshold_of(sample, ABOVE), rows.window[1]]
         if rows.has_between:
             raise InputError(f"{sample.name!r} has intervals, so no threshold says what counts as detected.")
@@ -80,11 +77,11 @@ class CensoredModel(Regression):
             raise InputError(f"The thresholds of {sample.name!r} vary by row, so give those of these rows with limit=.")
         return [known[0], np.maximum(known[0], known[1]), np.minimum(known[2], known[3]), known[3]]
 
-    def _expectation(self, kind: str, solution: Array, matrix: Array, scale: Array | None, ends: list[Array]) -> Array:
-        mean = self._standard.centre + self._standard.scale * (solution[: matrix.shape[0]] @ matrix)
+    def _expectation(self, kind: str, matrix: Array, scale: Array | None, ends: list[Array], point: Array) -> Array:
+        mean = self._standard.centre + self._standard.scale * (point[: matrix.shape[0]] @ matrix)
         if kind == "latent":
             return mean
-        sigma, law = self._sigma(solution, scale), self._law
+        sigma, law = self._sigma(point, scale), self._law
         with np.errstate(all="ignore"):
             outer_low, low, high, outer_high = ((end - mean) / sigma for end in ends)
             detected = np.exp(law.log_between(low, high))
@@ -98,7 +95,7 @@ class CensoredModel(Regression):
                 inside = total / np.exp(law.log_between(outer_low, outer_high))
             return mean + sigma * inside
 
-    def predict(self, data: Any = None, kind: str = "latent", *, limit: Any = None) -> Any:
+    def predict(self, data: Any = None, kind: str = "latent", *, limit: Any = None, level: float | None = None) -> Any:
         """What the model expects at the rows of ``data``, or at the sample's own, from the intrinsic scatter alone.
 
         Parameters
@@ -109,15 +106,20 @@ class CensoredModel(Regression):
             given detection; or the probability of detection.
         limit : value, array, column name, or a tuple (low, high) of them, optional
             The threshold of these rows. By default the one that the sample's rows share.
+        level : float, optional
+            Give the interval of the prediction, and not its value.
         """
         require_choice("kind", kind, KINDS)
-        matrix = self._design.at(data)
         if kind == "latent":
-            return self.sample.axis.quantity(self._latent(matrix))
-        values = self._expectation(
-            kind, self._solution, matrix, self._scale_at(data), self._thresholds(matrix, data, limit)
-        )
-        return values if kind == "probability" else self.sample.axis.quantity(values)
+            return super().predict(data, level=level)
+        matrix = self._design.at(data)
+        expected = partial(self._expectation, kind, matrix, self._scale_at(data), self._thresholds(matrix, data, limit))
+        if level is None:
+            values = expected(self._point)
+            return values if kind == "probability" else self._quantity(values)
+        ends = self._uncertainty.interval(expected, level)
+        lower, upper = ends.clip(0, 1) if kind == "probability" else map(self._quantity, ends)
+        return Interval(lower, upper, level)
 
     def marginal_effects(self, data: Any = None, kind: str = "observed", *, limit: Any = None) -> QTable:
         """The derivative of `predict` in each covariate, averaged over the rows, with its error."""
@@ -130,18 +132,18 @@ class CensoredModel(Regression):
                 return values
             return values + (step / of.scales * (np.array(of.names) == name))[:, None]
 
-        weights = self.sample.rows.total_weights if self._is_own(matrix) else None
+        weights = self.y.rows.total_weights if self._is_own(matrix) else None
         shares = np.full(matrix.shape[1], 1 / matrix.shape[1]) if weights is None else weights / weights.sum()
 
-        def effects(solution: Array) -> Array:
+        def effects(point: Array) -> Array:
             means = [
                 [
                     self._expectation(
                         kind,
-                        solution,
                         moved(matrix, design, name, step),
                         moved(scale, self._scale_design, name, step),
                         ends,
+                        point,
                     )
                     @ shares
                     for step in (size * STEP, -size * STEP)
@@ -150,33 +152,31 @@ class CensoredModel(Regression):
             ]
             return np.array([up - down for up, down in means]) / (2 * STEP * design.scales[1:])
 
-        steps = 1e-3 * np.eye(self._solution.size)
-        gradient = np.array([effects(self._solution + step) - effects(self._solution - step) for step in steps]) / 2e-3
-        error = np.sqrt(np.einsum("ik,ij,jk->k", gradient, self._solution_covariance(), gradient))
+        error = self._uncertainty.spread(differenced(effects, self._point, 1e-3))
         units = [
-            str(unit_ratio(None if kind == "probability" else self.sample.axis.step_unit, unit) or "")
+            str(unit_ratio(None if kind == "probability" else self.y.axis.step_unit, unit) or "")
             for unit in design.units[1:]
         ]
-        columns = {"covariate": design.names[1:], "effect": effects(self._solution), "error": error, "unit": units}
-        return self._table(columns, variable=self.sample.name, kind=kind)
+        columns = {"covariate": design.names[1:], "effect": effects(self._point), "error": error, "unit": units}
+        return self._table(columns, variable=self.y.name, kind=kind)
 
     def _row_sigma(self) -> Any:
-        sigma, error = self._sigma(self._solution, self._scale_at(None)), self.sample.rows.error
+        sigma, error = self._sigma(self._point, self._scale_at(None)), self.y.rows.error
         return sigma if error is None else np.hypot(sigma, np.nan_to_num(error))
 
     def expected_values(self) -> Any:
         """Each row's expected true value: for a limit, the model's mean beyond it; for a detection, itself."""
-        rows, mean, sigma = self.sample.rows, self._latent(self._design.matrix), self._row_sigma()
+        rows, mean, sigma = self.y.rows, self._latent(self._design.matrix), self._row_sigma()
         low, high = np.maximum(rows.low, rows.window[0]), np.minimum(rows.high, rows.window[1])
         with np.errstate(all="ignore"):
             # Measurement error takes its share of a limit's departure from the line.
-            pull = self._sigma(self._solution, self._scale_at(None)) ** 2 / sigma
+            pull = self._sigma(self._point, self._scale_at(None)) ** 2 / sigma
             expected = mean + pull * self._law.mean_between((low - mean) / sigma, (high - mean) / sigma)
-        return self.sample.axis.quantity(np.where(rows.side == 0, rows.value, expected))
+        return self.y.axis.quantity(np.where(rows.side == 0, rows.value, expected))
 
     def plot_residuals(self, ax: Any = None) -> Any:
         """Draw the residuals, in units of the scatter, against the fitted value. Returns the Axes."""
-        ax, axis, rows = axes.axes(ax), self.sample.axis, self.sample.rows
+        ax, axis, rows = axes.axes(ax), self.y.axis, self.y.rows
         mean, sigma = self._latent(self._design.matrix), self._row_sigma()
         axes.label_axis(ax.xaxis, f"Fitted {axis.name}", axis.unit, axis.is_magnitude)
         axes.label_axis(ax.yaxis, "Residual / scatter", None, axis.is_magnitude)
@@ -188,19 +188,19 @@ class CensoredModel(Regression):
     @cached_property
     def least_squares(self) -> Mapping[str, Any]:
         """The biased coefficients that least squares gives with the limits taken as values, for comparison."""
-        design, rows = self._design, self.sample.rows
+        design, rows = self._design, self.y.rows
         values = design.to_physical() @ least_squares(design.matrix, self._standard(rows.value), rows.total_weights)
         values = values * self._standard.scale + self._standard.centre * (np.arange(values.size) == 0)
         return ReadOnly(
             {
-                name: with_unit(value, self._parameters[name][1])
+                name: with_unit(value, self._parameters[name].unit)
                 for name, value in zip(design.names, values, strict=True)
             }
         )
 
     def _printed(self) -> dict[str, list[Any]]:
         naive = {name: bare(value) for name, value in self.least_squares.items()}
-        return super()._printed() | {"least squares (biased)": [naive.get(name, "") for name in self._parameters]}
+        return super()._printed() | {"least squares (biased)": [naive.get(name, "") for name in self.params]}
 
     def _diagnosis(self, tests: Mapping[str, HypothesisTest]) -> list[str]:
         return [
@@ -217,9 +217,9 @@ class CensoredModel(Regression):
         """Draw the fit over its data; with no covariates, the fitted distribution over the limits and detections."""
         if len(self._design.names) > 1:
             return super().plot(ax, covariate=covariate, level=level, **style)
-        ax, axis, rows = axes.axes(ax), self.sample.axis, self.sample.rows
+        ax, axis, rows = axes.axes(ax), self.y.axis, self.y.rows
         axes.label_axis(ax.xaxis, axis.name, axis.unit, axis.is_magnitude)
-        centre, sigma = self._parameters["intercept"][0], np.sqrt(np.mean(self._row_sigma() ** 2))
+        centre, sigma = self._values[0], np.sqrt(np.mean(self._row_sigma() ** 2))
         x = np.linspace(min(centre - 4 * sigma, rows.value.min()), max(centre + 4 * sigma, rows.value.max()), 400)
         density = np.exp(self._law.log_pdf((x - centre) / sigma)) / sigma
         style["label"] = axes.literal(style.get("label", self.method))
@@ -242,82 +242,30 @@ class TobitFit(CensoredModel):
         The coefficients of the natural logarithm of sigma. With ``scale=``, these replace ``params["sigma"]``.
     """
 
-    log_likelihood: float
-    _likelihood: CensoredLikelihood
-    _has_no_scatter: bool = False
-    _exact: Fit | None = None
-    """Where the noise is normal on another axis, the fit that ``_likelihood`` only approximates."""
-
-    def _sigma(self, solution: Array, scale_matrix: Array | None) -> Any:
-        count = len(self._design.names)
-        return self._standard.scale * np.exp(
-            solution[count] if scale_matrix is None else solution[count:] @ scale_matrix
-        )
-
-    def _others(self) -> dict[str, tuple[float, Any, Array]]:
-        if self._scale_design is not None:
-            return {}
-        sigma = 0.0 if self._has_no_scatter else float(self._sigma(self._solution, None))
-        return {"sigma": (sigma, self.sample.axis.step_unit, sigma * np.eye(self._solution.size)[-1])}
-
-    def _profile_bounds(self, level: float) -> tuple[float, float]:
-        """Sigma's interval from the profile likelihood, which holds near zero, where measurement errors hide it."""
-        from scipy.optimize import brentq
-
-        if self._exact is not None:
-            lower, upper = self._exact.interval("sigma", level)
-            return self._standard.scale * lower, self._standard.scale * upper
-        likelihood, best = self._likelihood, self._solution[-1]
-        peak, drop = likelihood(self._solution)[0], sigmas(level) ** 2 / 2 * self._design_effect
-
-        def excess(log_sigma: float) -> float:
-            def at_fixed_sigma(coefficients: Array) -> Derivatives:
-                value, gradient, hessian = likelihood(np.append(coefficients, log_sigma))
-                return value, gradient[:-1], hessian[:-1, :-1]
-
-            return peak - drop - maximize(at_fixed_sigma, self._solution[:-1], likelihood.total, 1e-10).value
-
-        ends = [
-            brentq(excess, best, far, xtol=1e-6) if excess(far) > 0 else np.inf * np.sign(far - best)
-            for far in (best - 8, max(best, 0) + 4)
-        ]
-        return self._standard.scale * float(np.exp(ends[0])), self._standard.scale * float(np.exp(ends[1]))
+    _diagnose: Callable[[], Mapping[str, HypothesisTest]]
 
     @cached_property
-    def _errors(self) -> dict[str, float]:
-        errors = dict(zip(self._parameters, np.sqrt(np.diag(self.covariance)).tolist(), strict=True))
-        if (
-            "sigma" in errors
-            and self.sample.rows.error is not None
-            and errors["sigma"] >= self._parameters["sigma"][0] * (not self._has_no_scatter) / 2
-        ):
-            errors["sigma"] = self._profile_bounds(ONE_SIGMA)[1] - self._parameters["sigma"][0]
-        return errors
+    def _scale_equation(self) -> Fit:
+        point = self._point
+        if self._scale_design is None:
 
-    def _bounds(self, name: str, level: float) -> tuple[float, float]:
-        is_hidden = name == "sigma" and self.sample.rows.error is not None
-        return self._profile_bounds(level) if is_hidden else super()._bounds(name, level)
+            def log_sigma(at: Array) -> Any:
+                return np.log(self._sigma(at, None))
 
-    @cached_property
-    def _scale_equation(self) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
-        scale = slice(len(self._design.names), None)
-        solution = self._solution[scale] + np.log(self._standard.scale) * (np.arange(self._solution[scale].size) == 0)
-        return self._named(
-            self._scale_design or Design((), Data(None), 1), solution, self._solution_covariance()[scale, scale]
-        )
+            with np.errstate(all="ignore"):
+                terms = [Parameter.through("intercept", log_sigma(point), differenced(log_sigma, point), point, None)]
+        else:
+            standard = Standard(np.log(self._standard.scale), 1.0)
+            terms = coefficients(self._scale_design, standard, Axis(""), point.size, len(self._design.names))
+        return Fit(method="ln sigma", _parameters=Parameters(terms, point), _uncertainty=self._uncertainty)
 
     @property
     def scale_params(self) -> Mapping[str, Any]:
-        return self._scale_equation[0]
+        return self._scale_equation.params
 
     @property
     def scale_errors(self) -> Mapping[str, Any]:
-        return self._scale_equation[1]
-
-    @property
-    def _design_effect(self) -> float:
-        weights = self.sample.rows.weights
-        return 1.0 if weights is None else float(np.average(weights**2, weights=self.sample.rows.counts))
+        return self._scale_equation.errors
 
     @cached_property
     def diagnostics(self) -> Mapping[str, HypothesisTest]:
@@ -327,18 +275,14 @@ class TobitFit(CensoredModel):
         rows they use an even subsample. There are none where noise from before a logarithm is a large part of the
         scatter, since they would mistake its skew for the population's.
         """
-        if self._exact is None:
-            return ReadOnly(diagnose(self._likelihood, self._solution, self._design_effect))
-        if np.mean(self.sample.rows.variance) > SLIGHT_NOISE * self._parameters["sigma"][0] ** 2:
-            return ReadOnly({})
-        return ReadOnly(diagnose(self._likelihood, self._likelihood.maximize().point, self._design_effect))
+        return ReadOnly(self._diagnose())
 
     def likelihood_ratio_test(self, other: "TobitFit") -> HypothesisTest:
         """Test the smaller of two nested fits to one sample against the larger."""
         if not isinstance(other, TobitFit):
             raise InputError("A likelihood-ratio test needs two maximum-likelihood Tobit fits.")
-        small, large = sorted((self, other), key=lambda fit: fit._solution.size)
-        first, second = small.sample.rows, large.sample.rows
+        small, large = sorted((self, other), key=lambda fit: fit._point.size)
+        first, second = small.y.rows, large.y.rows
         fields = ("value", "side", "top", "window_low", "window_high", "counts", "error")
         if not all(
             str(getattr(first, name) is None) == str(getattr(second, name) is None)
@@ -353,7 +297,7 @@ class TobitFit(CensoredModel):
             raise InputError(
                 "A likelihood ratio does not hold under sampling weights. Compare each slope with its error."
             )
-        extra = large._solution.size - small._solution.size
+        extra = large._point.size - small._point.size
         pairs = ((small._design, large._design), (small._scale_design, large._scale_design))
         if (
             not extra
@@ -366,12 +310,10 @@ class TobitFit(CensoredModel):
         return chi_square_test("Likelihood-ratio test", 2 * (large.log_likelihood - small.log_likelihood), extra)
 
     def _settings(self) -> dict[str, Any]:
-        return {"log_likelihood": self.log_likelihood} | {
-            f"{name}_pvalue": test.pvalue for name, test in self.diagnostics.items()
-        }
+        return super()._settings() | {f"{name}_pvalue": test.pvalue for name, test in self.diagnostics.items()}
 
     def _notes(self) -> list[str]:
-        scale = [] if self._scale_design is None else [f"ln sigma: {equation_text(*self._scale_equation)}"]
+        scale = [] if self._scale_design is None else [f"ln sigma: {equation_text(self._scale_equation)}"]
         return [
             *super()._notes(),
             *scale,

@@ -46,7 +46,7 @@ class _Ranges:
 
 class RowLikelihood:
     def __init__(self, rows: Rows) -> None:
-        self.rows = rows
+        self.rows = rows = rows.with_even_errors()
         self.error = np.sqrt(rows.variance)
         self.rate = rows.noise_rate * LN_10 * bool(self.error.any())
         self._detected = np.flatnonzero(rows.side == DETECTED)
@@ -62,9 +62,12 @@ class RowLikelihood:
         logs[self._detected] = log_density(self._detected, self.rows.value[self._detected])
         return logs - self._windows.log_chance(log_tail)
 
-    def about(self, mean: Array, sigma: float) -> Array:
+    def about(self, mean: Array, scatter: Array | float) -> Array:
         """For true values that scatter normally about a mean for each row."""
+        sigma = np.broadcast_to(scatter, mean.shape)
         return self(
-            lambda rows, at: noise.log_density(at - mean[rows], sigma, self.error[rows], self.rate),
-            lambda rows, at, side: noise.log_tail(at - mean[rows], side, sigma, self.error_at(rows, at), self.rate),
+            lambda rows, at: noise.log_density(at - mean[rows], sigma[rows], self.error[rows], self.rate),
+            lambda rows, at, side: noise.log_tail(
+                at - mean[rows], side, sigma[rows], self.error_at(rows, at), self.rate
+            ),
         )

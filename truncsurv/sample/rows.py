@@ -152,6 +152,19 @@ class Rows:
         below, above = (np.nan_to_num(each, posinf=0.0) for each in self.errors)
         return (below**2 + above**2) / 2
 
+    def with_even_errors(self) -> "Rows":
+        """Unequal errors as equal ones, about a moved value, that have the same mean and variance.
+
+        The listed value is the median of the truth, and each half is normal with its own error.
+        """
+        if self.error_above is None:
+            return self
+        below, above = (np.nan_to_num(each, posinf=0.0) for each in self.errors)
+        mean = np.where(self.side == DETECTED, above - below, 0.0) / np.sqrt(2 * np.pi)
+        value = np.clip(self.value + mean, *self.window)
+        value = np.where(self.side == DETECTED, value, self.value)
+        return replace(self, value=value, error=np.sqrt(self.variance - mean**2), error_above=None)
+
     @property
     def given_weights(self) -> Array:
         return self.weight_scale * (np.ones(len(self)) if self.weights is None else self.weights)

@@ -15,12 +15,15 @@ from ..errors import InputError, refuse_rows
 from ..plotting import axes, luminosity
 from ..results.estimate import with_unit
 from ..results.result import ReadOnly, Result, frozen
+from ..sample.axis import Axis
+from ..sample.columns import numbers, per_row
 from ..sample.data import Data
 from ..sample.rows import Rows
 from ..sample.sample import Sample
 from .band import Scale
 from .field import Field
 from .joining import Census, require_room_on_the_sky, reunited
+from .measurements import Measurements
 from .objects import Objects, Observed
 from .own_limits import limited_by_both, with_one_offset_law
 from .selection.area_curve import WHOLE_SKY
@@ -29,6 +32,7 @@ from .space import Space
 from .visibility import Relation, Sky, Visibility, skies_of, typical_relations
 
 LIMITS_DRAWN = 5
+LARGEST_ERROR_DEX = 2.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -126,6 +130,50 @@ class Catalog(Result):
         """Whether the value and the depth alone decide an object's chance of being catalogued."""
         return self.counts_luminosity and not any(part.has_own_limits or part.has_own_k for part in self.parts)
 
+    @property
+    def is_uncertain(self) -> bool:
+        return any(part.measurements is not None for part in self.found)
+
+    @property
+    def has_uncertain_depths(self) -> bool:
+        return any(part.measurements is not None and part.measurements.depths is not None for part in self.found)
+
+    @property
+    def has_cosmic_variance(self) -> bool:
+        return any(field.cosmic_variance for field in self.fields)
+
+    @cached_property
+    def field_index(self) -> Array:
+        """Which of the fields each object is in."""
+        return np.repeat(np.arange(len(self.found)), [part.rows.size for part in self.found])
+
+    def with_errors(self, error: Any) -> "Catalog":
+        """The same objects, whose values have a scatter that is normal in mag or dex."""
+        if error is None:
+            return self
+        if any(part.measurements is not None and part.measurements.error is not None for part in self.found):
+            raise InputError("This catalog has its errors already, from flux_error= or error=. Give them once.")
+        scale = self.scale
+        column, name = self.data.resolve(error if len(self) else 0.0, "error")
+        given = numbers(self.for_objects(column), name)
+        values = Axis(f"an error of {scale.axis.name}", scale.step_unit).take(
+            per_row(given.values, len(self), name), given.unit, name
+        )
+        is_error = (values >= 0) & (values <= LARGEST_ERROR_DEX * scale.per_dex)
+        fix = f"Give one-sigma errors, of at most {LARGEST_ERROR_DEX:g} dex."
+        refuse_rows(~is_error, name, f"are not errors in {scale.step_unit}", fix, values, self.rows)
+        if Measurements(values).is_negligible(scale.per_dex):
+            return self
+        note = f"the values have errors in {scale.step_unit}, and are corrected for Eddington bias"
+        pieces = np.split(values, np.cumsum([part.rows.size for part in self.found[:-1]], dtype=int))
+        parts = (
+            replace(
+                part, measurements=replace(part.measurements or Measurements(), error=own), notes=(*part.notes, note)
+            )
+            for part, own in zip(self.found, pieces, strict=True)
+        )
+        return replace(self, found=tuple(parts))
+
     @cached_property
     def skies(self) -> list[Sky]:
         return skies_of(self.parts)
@@ -150,7 +198,7 @@ class Catalog(Result):
     @cached_property
     def limit_gap(self) -> float:
         """The most, in dex, by which objects stop short of their faint limit. Small fields are judged together."""
-        few = [part for part in self.parts if 0 < part.rows.size < FEWEST_FOR_AN_EDGE]
+        few = [part for part in self.parts if 0 < part.rows.size < FEWEST_FOR_AN_EDGE and part.can_show_gap]
         gaps = [part.limit_gap for part in self.parts if part.rows.size >= FEWEST_FOR_AN_EDGE]
         for per_dex in {part.field.per_dex for part in few}:
             alike = [part.comparable[1] for part in few if part.field.per_dex == per_dex]
@@ -331,6 +379,8 @@ class Catalog(Result):
         for reason, count in self.tallies.items():
             if reason:
                 facts.append(f"{count} {'rows' if count > 1 else 'row'} left out: {reason}")
+        if self.has_cosmic_variance:
+            facts.append("the errors include the cosmic variance of each field's density")
         return [*facts, *list(dict.fromkeys(note for part in self.parts for note in part.notes))[:10]]
 
     def _notes(self) -> list[str]:
@@ -355,10 +405,15 @@ class Catalog(Result):
         return ax
 
 
-def require_catalog(catalog: Any, *, trust_limits: bool = True) -> Catalog:
+def require_catalog(catalog: Any, *, trust_limits: bool = True, may_be_uncertain: bool = False) -> Catalog:
     """A Catalog whose objects reach its faint limit, unless the caller is there to test that limit."""
     if not isinstance(catalog, Catalog):
         raise InputError(f"Expected a Catalog, from survey.observe(table), not {type(catalog).__name__}.")
+    if catalog.is_uncertain and not may_be_uncertain:
+        raise InputError(
+            "This method takes redshifts and fluxes as exact, and these are uncertain, which would bias it. Use "
+            "lf.fit, lf.swml or lf.schafer."
+        )
     if trust_limits and not catalog.is_partitioned:
         refuse_gap(catalog.limit_gap, catalog.space)
     return catalog

@@ -36,6 +36,9 @@ class Criteria:
     selection_map: SelectionMap | None
     local_depth: str | None
     """With an area curve, the column that gives the depth where each object lies."""
+    cosmic_variance: float = 0.0
+    cuts_truth: bool = False
+    """Whether ``cut`` bounds the true luminosities of objects whose measurements are noisy."""
 
     @property
     def space(self) -> Space:
@@ -54,8 +57,8 @@ class Criteria:
     @cached_property
     def field(self) -> Field:
         parts = self.flux_limits, self.uneven_depth, self.completeness, self.selection_map
-        selection: Selection = reduce(and_, filter(None, parts), LuminosityCut(self.cut))
-        return Field(self.area, self.space, selection, self.dimming)
+        selection: Selection = reduce(and_, filter(None, parts), LuminosityCut(self.cut, self.cuts_truth))
+        return Field(self.area, self.space, selection, self.dimming, self.cosmic_variance)
 
     def fluxes(self, z: Array) -> tuple[Array, Array]:
         """The faintest and the brightest flux that any of the area takes at each depth."""
@@ -98,9 +101,9 @@ def criteria_of(survey: Any, space: Space, column_unit: Any, floor: float) -> Cr
             raise InputError("bright_limit needs a faint_limit, such as 19.1 * u.mag.")
         unit = map_unit or column_unit
         luminosity = None if unit is None else luminosity_scale(unit)
-        if survey.k_correction is not None or survey.spectral_index is not None:
-            KCorrection(survey.k_correction, survey.spectral_index, space)
-        dimming = Dimming(space, KCorrection(0, None, space), 1.0 if luminosity is None else luminosity.per_dex)
+        has_k = survey.k_correction is not None or survey.spectral_index is not None
+        k_correction = KCorrection(survey.k_correction if has_k else 0, survey.spectral_index, space)
+        dimming = Dimming(space, k_correction, 1.0 if luminosity is None else luminosity.per_dex)
         flux_limits = None
 
     if luminosity is None and (survey.selection is not None or survey.luminosity_range is not None):
@@ -118,9 +121,8 @@ def criteria_of(survey: Any, space: Space, column_unit: Any, floor: float) -> Cr
         selection_map = SelectionMap.of(survey.selection, luminosity, map_unit or luminosity.axis.unit, space, floor)
     completeness = None if survey.completeness is None else Completeness.of(survey.completeness, flux_limits, floor)
     uneven_depth = None if curve is None else UnevenDepth(curve, dimming)
-    criteria = Criteria(
-        area, dimming, luminosity, cut, flux_limits, uneven_depth, completeness, selection_map, local_depth
-    )
+    parts = flux_limits, uneven_depth, completeness, selection_map, local_depth
+    criteria = Criteria(area, dimming, luminosity, cut, *parts, float(survey.cosmic_variance))
     if flux_limits is not None and not any(criteria.limit_columns):
         faintest, brightest = criteria.fluxes(np.linspace(space.near, space.far, 50)[1:])
         if not (brightest > faintest).any():

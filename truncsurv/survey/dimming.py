@@ -1,6 +1,6 @@
 """From a luminosity to its flux: the distance modulus and the K-correction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import astropy.units as u
@@ -77,3 +77,6 @@ class Dimming:
 
     def __call__(self, z: Array) -> Array:
         return self.per_dex * (self.space.log_dimming(z) + 0.4 * self.k_correction(z)) + self.zero_point
+
+    def beyond_the_range(self, z: Array) -> Array:
+        return replace(self, space=replace(self.space, far=z.max(initial=self.space.far)))(z)

@@ -37,6 +37,8 @@ class Field:
     space: Space
     selection: Selection
     dimming: Dimming
+    cosmic_variance: float = 0.0
+    """The relative scatter of its density about the universe's."""
 
     @property
     def per_dex(self) -> float:

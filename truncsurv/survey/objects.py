@@ -13,6 +13,7 @@ from .._kernels.truncated_pairs import Truncated
 from ..sample.data import Data
 from .band import Band, Scale
 from .field import Field
+from .measurements import Measurements
 
 NOT_CHOSEN = "not in the subpopulation"
 NARROWEST_SHARE = 0.05
@@ -79,6 +80,8 @@ class Observed:
     has_local_depths: bool = False
     can_evolve: bool = True
     notes: tuple[str, ...] = ()
+    measurements: Measurements | None = None
+    """None if they are exact. Otherwise ``objects`` holds only their listed or mean values."""
     whole: "Observed | None" = None
     """What this is a subpopulation of."""
 
@@ -107,6 +110,7 @@ class Observed:
             excluded=excluded,
             data=self.data.take(index),
             own_k=None if self.own_k is None else self.own_k.take(index),
+            measurements=None if self.measurements is None else self.measurements.take(index),
             whole=self.origin,
         )
 
@@ -138,4 +142,11 @@ class Observed:
     @cached_property
     def limit_gap(self) -> float:
         """How far, in dex, the objects stop short of the faint limit, if they clearly end at a limit of their own."""
-        return self.comparable[1].gap_to_limit(self.field.per_dex)
+        return self.comparable[1].gap_to_limit(self.field.per_dex) if self.can_show_gap else 0.0
+
+    @property
+    def can_show_gap(self) -> bool:
+        """Listed values that are uncertain say little of a selection that is gradual, or is of the true values."""
+        selection = self.field.selection
+        is_flux_limit = selection.is_sharp and np.isinf(selection.cut).all()
+        return self.measurements is None or not self.measurements.is_declared or bool(is_flux_limit)

@@ -15,7 +15,6 @@ from ..sample.reading import SINGLE_PRECISION
 from .band import Scale
 from .criteria import Criteria
 from .dimming import Dimming, KCorrection
-from .field import Field
 from .objects import Objects, Observed, OwnK
 from .own_limits import as_own, restated, saturation_of
 from .selection.flux_limits import Horizon
@@ -29,6 +28,7 @@ LARGEST_CLEARANCE_DEX = 2.0
 """Bare numbers that all lie this far from the limit are in another unit: the prefixes differ by three."""
 FEWEST_FOR_A_UNIT = 5
 LISTED_DEPTH_ROUNDING = 0.01
+INFINITE_WEIGHT = "Their weight would be infinite. Set a floor with min_completeness=, such as 0.2."
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,19 @@ class Columns:
     parallax_unit: Any = None
     quantity_unit: Any = None
     distance_unit: Any = None
+    z_pdf: Any = None
+    z_samples: Any = None
+    z_error: Any = None
+    z_prior: Any = None
+    flux_error: Any = None
+
+    @property
+    def has_uncertain_z(self) -> bool:
+        return any(each is not None for each in (self.z_pdf, self.z_samples, self.z_error))
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.has_uncertain_z or self.flux_error is not None
 
     def arguments(self) -> list[Any]:
         given = (value for name, value in vars(self).items() if not name.endswith("_unit"))
@@ -144,11 +157,10 @@ class Observation:
         scale = Scale.of(column.name, column.axis.unit)
         return self._measured(scale.brightness(column.values, column.axis.unit, repr(column.name)), column), scale
 
-    def _chances(self, flux: Array | None, luminosity: Array) -> tuple[Array, Array]:
+    def _listed_chances(self, flux: Array | None, luminosity: Array) -> tuple[Array, Array]:
         """The weight from a completeness column, and the chance under the survey's own selection."""
         criteria, kept = self._criteria, self._table.kept
         weight = chance = np.broadcast_to(1.0, kept.shape)
-        fix = "Their weight would be infinite. Set a floor with min_completeness=, such as 0.2."
         if self._columns.completeness is not None:
             if criteria.completeness is not None:
                 raise InputError("Completeness is given both to the Survey and to observe. Keep one.")
@@ -157,20 +169,29 @@ class Observation:
             is_fraction = (share >= 0) & (share <= 1 + 1e-6)
             refuse_rows(kept & ~is_fraction, column.name, "are not between 0 and 1", "Give it as a fraction.", share)
             share = np.maximum(share, self._floor)
-            refuse_rows(kept & (share == 0), column.name, "have a completeness of 0", fix)
+            refuse_rows(kept & (share == 0), column.name, "have a completeness of 0", INFINITE_WEIGHT)
             weight = 1 / np.where(kept, share, 1.0)
         if criteria.completeness or criteria.uneven_depth or criteria.selection_map:
             chance = np.ones(kept.size)
         z = self._z[kept]
         if criteria.completeness is not None:
             chance[kept] = criteria.completeness.at_flux(z if flux is None else flux[kept], z)
-            refuse_rows(chance == 0, "completeness", "have a completeness of 0", fix)
         if criteria.uneven_depth is not None and criteria.local_depth is None and flux is not None:
             chance[kept] *= criteria.uneven_depth.at_flux(flux[kept])
         if criteria.selection_map is not None:
             chance[kept] *= criteria.selection_map.probability(luminosity[kept], z)
+        return weight, chance
+
+    def _chances(self, flux: Array | None, luminosity: Array) -> tuple[Array, Array]:
+        weight, chance = self._listed_chances(flux, luminosity)
+        completeness = self._criteria.completeness
+        if completeness is not None and not chance.all():
+            is_hidden = chance == 0
+            z = self._z[is_hidden]
+            is_hidden[is_hidden] = completeness.at_flux(z if flux is None else flux[is_hidden], z) == 0
+            refuse_rows(is_hidden, "completeness", "have a completeness of 0", INFINITE_WEIGHT)
         # A map's noise, or an object's own error, can put a few objects where the map is 0.
-        if np.count_nonzero(chance == 0) > max(0.05 * z.size, 2):
+        if np.count_nonzero(chance == 0) > max(0.05 * np.count_nonzero(self._table.kept), 2):
             fix = "Check that the selection is for these objects, in their unit. Or set min_completeness=."
             refuse_rows(chance == 0, "selection", "lie where nothing could be catalogued", fix)
         return weight, chance
@@ -303,7 +324,7 @@ class Observation:
         field = part.field
         # Without the K-correction the dimming always rises, so that it can stand for the depth.
         dimming = Dimming(field.space, KCorrection(0, None, field.space), field.per_dex)
-        horizon = Field(field.area, field.space, Horizon(dimming), dimming)
+        horizon = replace(field, selection=Horizon(dimming), dimming=dimming)
         saturation = np.broadcast_to(-np.inf, z_max.shape)
         if self._columns.flux is not None:
             bright = field.selection.limits(field.nodes)[1]

@@ -156,6 +156,8 @@ def limited_by_both(first: Observed, second: Observed) -> Observed:
     is_same_table = first.table_length == second.table_length
     if not (is_same_sky and is_same_table and np.array_equal(first.objects.z[mine], second.objects.z[theirs])):
         raise InputError("Two bands must observe one table, with the same area and redshift range.")
+    if first.measurements or second.measurements:
+        raise InputError("Two bands need exact redshifts and fluxes. Give any errors afterward, as lf.fit(error=).")
     if first.band is None or second.band is None:
         raise InputError("Two bands need a flux limit each. Put any selection= in one of those surveys.")
     first = as_own(first.take(mine, "outside the limits of the second band"))

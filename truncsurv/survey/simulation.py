@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import astropy.units as u
 import numpy as np
@@ -10,13 +10,16 @@ from astropy.table import QTable, vstack
 
 from .._kernels import Array
 from ..errors import InputError
-from ..sample.columns import numbers, per_row
+from ..io.units import quantity_from_text
+from ..sample.axis import Axis
+from ..sample.columns import Numbers, numbers, per_row
 from .band import Scale
 from .criteria import Criteria
 from .field import Field
+from .measurements import FLOOR, scatter_reach
 from .model import Density
 from .region import Region
-from .selection.selection import LuminosityCut
+from .selection.selection import LuminosityCut, Selection
 
 MAX_OBJECTS = 100_000_000
 VALUE_CELLS = 600
@@ -52,6 +55,35 @@ def _drawn(field: Field, density: Density, rng: np.random.Generator, batch: int)
         yield z[high > low], brightness[high > low]
 
 
+@dataclass(frozen=True, eq=False)
+class _Deeper(Selection):
+    """All that noise could carry above another selection's faint limit."""
+
+    whole: Selection
+    reach: float
+
+    def limits(self, z: Array) -> tuple[Array, Array]:
+        return self.whole.limits(z)[0] - self.reach, np.full(z.shape, np.inf)
+
+    def refined(self, nodes: Array) -> Array:
+        return self.whole.refined(nodes)
+
+
+class Noise(NamedTuple):
+    """The keywords of `Survey.simulate` that add noise."""
+
+    z_error: Any
+    flux_error: Any
+    error: Any
+
+
+def _sizes(given: Numbers, size: int, keyword: str) -> Array:
+    values = per_row(given.values, size, keyword)
+    if not ((values >= 0) & (values < np.inf)).all():
+        raise InputError(f"{keyword} must be zero or more.")
+    return values
+
+
 @dataclass(frozen=True)
 class Simulation:
     """``luminosity`` and ``limit`` are the user's functions of (value, z, rng), where the survey needs them."""
@@ -60,7 +92,33 @@ class Simulation:
     quantity: Scale | None
     luminosity: Property | None
     limit: Property | None
+    noise: Noise
     rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        if self.noise.flux_error is not None and (self.criteria.band is None or self.noise.error is not None):
+            raise InputError("flux_error needs a survey with a flux limit, and no error= beside it.")
+        if self.noise.z_error is not None and self.criteria.space.cosmology is None:
+            raise InputError("z_error needs a survey with z_range.")
+
+    def _given(self, keyword: str, *arguments: Any) -> Numbers:
+        given = getattr(self.noise, keyword)
+        return numbers(given(*arguments) if callable(given) else quantity_from_text(given), keyword)
+
+    def _scatter(self, bare: Array, z: Array, scale: Scale) -> Array:
+        """The error of each brightness."""
+        given = self._given("error", bare, z, self.rng)
+        return Axis("error", scale.step_unit).take(_sizes(given, z.size, "error"), given.unit, "error")
+
+    def _with_flux_noise(self, flux: Array, z: Array, scale: Scale) -> tuple[Array, Array]:
+        """The brightness of each measured flux, and that of a one-sigma source."""
+        given = self._given("flux_error", scale.listed(flux), z, self.rng)
+        one_sigma = scale.brightness(
+            per_row(given.values, z.size, "flux_error"), given.unit or scale.listed_unit, "flux_error"
+        )
+        ratio = 1 + 10 ** ((one_sigma - flux) / scale.per_dex) * self.rng.standard_normal(z.size)
+        with np.errstate(divide="ignore"):
+            return flux + scale.per_dex * np.log10(np.maximum(ratio, 0.0)), one_sigma
 
     def _property(self, function: Property, keyword: str, value: Any, z: Array, scale: Scale) -> Array:
         found = numbers(function(value, z, self.rng), keyword)
@@ -73,9 +131,26 @@ class Simulation:
         luminosity = value
         if self.luminosity is not None:
             luminosity = self._property(self.luminosity, "luminosity", bare, z, criteria.luminosity)
-        selection = criteria.field.selection
-        flux = luminosity - criteria.dimming(z)
-        is_seen = (luminosity >= selection.cut[0]) & (luminosity <= selection.cut[1])
+        dimming = criteria.dimming(z)
+        flux = true_flux = luminosity - dimming
+        scale = self.quantity or criteria.luminosity
+        measured = value
+        extra = {}
+        if self.noise.error is not None:
+            error = self._scatter(bare, z, scale)
+            measured = value + error * self.rng.standard_normal(z.size)
+            flux = flux if self.quantity else measured - dimming
+            extra["error"] = error << scale.step_unit
+        cut_on = luminosity if self.noise.error is None else flux + dimming
+        low, high = criteria.cut
+        is_seen = (cut_on >= low) & (cut_on <= high)
+        if self.noise.flux_error is not None and criteria.band is not None:
+            flux_scale = criteria.band.flux
+            flux, one_sigma = self._with_flux_noise(flux, z, flux_scale)
+            if flux_scale.is_magnitude:
+                extra["flux_error"] = 2.5 / np.log(10) * 10 ** (0.4 * (one_sigma - flux)) << u.mag
+            else:
+                extra["flux_error"] = flux_scale.quantity(one_sigma)
         limit = np.zeros(z.size)
         if criteria.band is not None:
             if self.limit is not None:
@@ -83,7 +158,8 @@ class Simulation:
             faint, bright = criteria.fluxes(z)
             is_seen &= (flux >= faint + limit) & (flux <= bright)
         if criteria.selection_map is not None:
-            is_seen &= criteria.selection_map.limits(z)[1] > 0
+            faintest, brightest = criteria.selection_map.window(z)
+            is_seen &= (luminosity >= faintest) & (luminosity <= brightest) & (faintest < brightest)
 
         chance = np.ones(z.size)
         if criteria.uneven_depth is not None:
@@ -98,7 +174,14 @@ class Simulation:
             is_seen &= self.rng.random(z.size) < chance
 
         space = criteria.space
-        if space.cosmology is not None:
+        if self.noise.z_error is not None:
+            true_z = z[is_seen]
+            error = _sizes(self._given("z_error", true_z), true_z.size, "z_error")
+            listed = true_z + error * self.rng.standard_normal(true_z.size)
+            # An observer knows only the error that goes with the listed redshift.
+            error = _sizes(self._given("z_error", np.maximum(listed, 0.0)), listed.size, "z_error")
+            columns = {"z": listed, "z_error": np.array(error), "true_z": true_z}
+        elif space.cosmology is not None:
             columns = {"z": z[is_seen]}
         elif space.unit == u.pc:
             columns = {"parallax": (1000 / z[is_seen]) << u.mas}
@@ -106,21 +189,52 @@ class Simulation:
             columns = {"distance": z[is_seen] << space.unit}
         if criteria.band is not None:
             columns["flux"] = criteria.band.flux.quantity(flux[is_seen])
-        columns["luminosity"] = criteria.luminosity.quantity(luminosity[is_seen])
+        if self.noise.z_error is None:
+            observed = luminosity if flux is true_flux else flux + dimming
+            columns["luminosity"] = criteria.luminosity.quantity(observed[is_seen])
+        elif criteria.band is None:
+            columns["luminosity"] = self._at_listed_z((flux + dimming)[is_seen], z[is_seen], columns["z"])
+        if flux is not true_flux or self.noise.z_error is not None:
+            columns["true_luminosity"] = criteria.luminosity.quantity(luminosity[is_seen])
         if self.quantity is not None:
-            columns["quantity"] = self.quantity.listed(value[is_seen]) << self.quantity.listed_unit
+            columns["quantity"] = self.quantity.listed(measured[is_seen]) << self.quantity.listed_unit
+            if measured is not value:
+                columns["true_quantity"] = self.quantity.listed(value[is_seen]) << self.quantity.listed_unit
+        columns |= {name: column[is_seen] for name, column in extra.items()}
         name = criteria.local_depth or criteria.limit_columns[0]
         if name is not None and criteria.band is not None:
             columns[name] = criteria.band.flux.quantity(limit[is_seen])
         return QTable(columns)
+
+    def _at_listed_z(self, luminosity: Array, z: Array, listed: Array) -> Any:
+        """As an observer would work it out. It is NaN where the listed redshift is not positive."""
+        assert self.criteria.luminosity is not None
+        at_listed = self.criteria.dimming.beyond_the_range(np.where(listed > 0, listed, z))
+        moved = luminosity - self.criteria.dimming(z) + at_listed
+        return self.criteria.luminosity.quantity(np.where(listed > 0, moved, np.nan))
+
+    def _to_draw(self) -> Selection | None:
+        """What bounds the values that could be catalogued, if the value and the depth decide that."""
+        selection = self.criteria.field.selection
+        per_dex = self.criteria.dimming.per_dex
+        if self.quantity is not None or self.limit is not None or callable(self.noise.error):
+            return None
+        if self.noise.error is not None:
+            assert self.criteria.luminosity is not None
+            error = self._scatter(np.ones(1), np.ones(1), self.criteria.luminosity)[0]
+            return _Deeper(selection, per_dex * scatter_reach(error / per_dex))
+        if self.noise.flux_error is not None:
+            return None if np.isfinite(self.criteria.cut[0]) else _Deeper(selection, -per_dex * np.log10(FLOOR))
+        return selection
 
     def run(self, model: Any, cut: tuple[float, float]) -> QTable:
         """``cut`` is the range to draw, of the quantity if there is one."""
         criteria = self.criteria
         assert criteria.luminosity is not None
         field = criteria.field
-        is_common = self.quantity is None and self.limit is None
-        field = replace(field, selection=field.selection & LuminosityCut(cut) if is_common else LuminosityCut(cut))
+        to_draw = self._to_draw()
+        is_common = to_draw is field.selection
+        field = replace(field, selection=LuminosityCut(cut) if to_draw is None else to_draw & LuminosityCut(cut))
         density = Density(model, self.quantity or criteria.luminosity, field.space)
         batches = [
             self._catalogued(*each) for each in _drawn(field, density, self.rng, MAX_OBJECTS if is_common else BATCH)

@@ -2,28 +2,33 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from astropy.table import QTable
 
 from ..errors import InputError
+from ..fitting.replicates import generator
 from ..io.cells import flag_candidates
 from ..io.units import parse_unit, quantity_from_text
-from ..results.replicates import generator
 from ..sample.columns import ends, numbers
 from ..sample.data import Data
 from .band import Scale
 from .catalog import Catalog
 from .criteria import Criteria, criteria_of, range_unit
 from .dimming import KCorrection
+from .noisy_observing import NoisyObservation
 from .observing import Columns, Observation
 from .partitioned import PartitionedCatalog
 from .selection.area_curve import is_table, solid_angle
 from .selection.flux_limits import Limit
-from .simulation import Simulation
+from .simulation import Noise, Simulation
 from .space import Space, space_of
 from .table_reading import TableReading
+
+LARGEST_COSMIC_VARIANCE = 2
+"""Beyond the smallest pencil beam. A larger number is a percentage."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -61,6 +66,9 @@ class Survey:
         A cut in luminosity or absolute magnitude that the catalogue's makers applied.
     limit_unit : Unit or str, optional
         Where ``faint_limit`` is a column, and neither it nor the fluxes have a unit, as in a CSV or Parquet file.
+    cosmic_variance : float, optional
+        The relative scatter of this field's density about the universe's, such as 0.2. It widens the errors of every
+        luminosity function, and in a fit it weights the fields.
 
     Examples
     --------
@@ -83,8 +91,14 @@ class Survey:
     selection: Any = None
     luminosity_range: Any = None
     limit_unit: Any = None
+    cosmic_variance: float = 0.0
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.cosmic_variance, Real) and 0 <= float(self.cosmic_variance) <= LARGEST_COSMIC_VARIANCE):
+            raise InputError(
+                f"cosmic_variance must be a fraction from 0 to {LARGEST_COSMIC_VARIANCE}, such as 0.2 for 20%, not "
+                f"{self.cosmic_variance!r}."
+            )
         if self.limit_unit is not None and (self._faint.column is None or is_table(self.area)):
             raise InputError("limit_unit is only for a faint_limit that is a column. Here the limit has its own unit.")
         if self._faint.column is None or is_table(self.area):
@@ -140,6 +154,12 @@ class Survey:
         quantity: Any = None,
         quantity_unit: Any = None,
         z_max: Any = None,
+        z_pdf: Any = None,
+        z_samples: Any = None,
+        z_error: Any = None,
+        z_prior: Any = None,
+        flux_error: Any = None,
+        error: Any = None,
         completeness: Any = None,
         min_completeness: float | None = None,
         missing: str = "raise",
@@ -164,6 +184,20 @@ class Survey:
             For such a column that has none.
         z_max : str or array, optional
             Each object's farthest visible redshift, or distance, in place of a flux limit.
+        z_pdf : (grid, array or str), optional
+            Each object's likelihood in redshift, as a row. Where a row is blank, ``z`` is exact. ``z_range`` is of
+            true redshift, so a cut on photometric redshift goes in the survey's ``completeness`` or ``selection``.
+        z_samples : array or str, optional
+            In place of that, a row of draws for each object.
+        z_error : float, str, array, or function of the true z, optional
+            In place of those, the normal error of ``z``. Where it is 0 or blank, ``z`` is exact.
+        z_prior : function of z, or array like the PDFs or samples, optional
+            What to divide out, if they are posteriors.
+        flux_error : Quantity, str or array, optional
+            Noise that is normal in flux, even if it is listed in mag. The limit acted on the noisy flux.
+        error : float, str or array, optional
+            Scatter that is normal in mag or dex. The limit acted on a scattered luminosity, but not on a scattered
+            ``quantity``.
         completeness : str or array, optional
             The completeness at each object, whose weight is one over it.
         min_completeness : float, optional
@@ -186,12 +220,17 @@ class Survey:
         columns = Columns(
             z, distance, parallax, flux, luminosity, quantity, z_max, completeness, parallax_unit, quantity_unit
         )
+        columns = replace(
+            columns, z_pdf=z_pdf, z_samples=z_samples, z_error=z_error, z_prior=z_prior, flux_error=flux_error
+        )
         is_partitioned = hasattr(table, "to_delayed")
+        if is_partitioned and (columns.is_noisy or error is not None):
+            raise InputError("The methods for uncertain measurements need all the rows. Load them with .compute().")
         known = Data(dict.fromkeys(table.columns) if is_partitioned else table)
         columns = self._with_defaults(columns, known)
         observe = partial(self._observe, columns, min_completeness or 0.0, missing, missing_values)
         if not is_partitioned:
-            return observe(table)
+            return observe(table).with_errors(error)
         limits = [each for each in (self._faint.column, Limit(self.bright_limit, "", self._space).column) if each]
         if not all(isinstance(each, str) for each in columns.arguments()):
             raise InputError("With a Dask DataFrame, give each column by its name.")
@@ -205,7 +244,11 @@ class Survey:
         allowed = ["z"] if self._space.cosmology else ["distance", "parallax"]
         if len(depths) > 1 or not set(depths) <= set(allowed):
             raise InputError("A survey with z_range takes z=, and one with distance_range, distance= or parallax=.")
-        if not depths:
+        if sum(each is not None for each in (columns.z_pdf, columns.z_samples, columns.z_error)) > 1:
+            raise InputError("Give one of z_pdf, z_samples and z_error. For both kinds, make PDFs of all the objects.")
+        if columns.z_prior is not None and not columns.has_uncertain_z:
+            raise InputError("z_prior= has no z_pdf, z_samples or z_error to describe.")
+        if not depths and columns.z_pdf is None and columns.z_samples is None:
             name = next((name for name in reversed(allowed) if name in table), allowed[0])
             columns = replace(columns, **{name: name})
         for name in ("parallax", "quantity"):
@@ -242,7 +285,19 @@ class Survey:
         criteria = self._criteria(unit, floor)
         if criteria.luminosity is None and columns.luminosity is not None:
             raise InputError("The luminosities have no unit. Give the column one, or the survey a luminosity_range.")
+        if columns.is_noisy:
+            noisy = NoisyObservation(criteria, reading, columns, floor)
+            part, scale = noisy.result()
+            if part.measurements is None or not part.measurements.is_negligible(scale.per_dex):
+                return Catalog((part,), scale)
+            z = columns.z if noisy.uncertain is None else noisy.uncertain.best
+            columns = replace(columns, z=z)
+            reading = TableReading(table, missing, missing_values)
         part, scale = Observation(criteria, reading, columns, floor).result()
+        if columns.is_noisy:
+            part = replace(
+                part, notes=(*part.notes, "the errors are too small to matter, so the values count as exact")
+            )
         return Catalog((part,), scale, columns.quantity is None)
 
     def simulate(
@@ -253,6 +308,9 @@ class Survey:
         quantity_range: Any = None,
         luminosity: Any = None,
         faint_limit: Any = None,
+        z_error: Any = None,
+        flux_error: Any = None,
+        error: Any = None,
         rng: Any,
     ) -> QTable:
         """Draw the catalogue that the survey would see, as a Poisson process with its whole selection applied.
@@ -270,13 +328,23 @@ class Survey:
             Each object's luminosity, with any scatter. It gets bare numbers, as the model does.
         faint_limit : function of (value, z, rng), optional
             For a survey whose ``faint_limit`` is a column of the objects' own: each one's limit, with its unit.
+        z_error : float, or function of the true z, optional
+            Adds normal noise to ``z``, and lists its size as ``z_error``. The survey's range holds for the true z.
+        flux_error : Quantity, or function of (flux, z, rng), optional
+            Adds noise that is normal in flux before the limit acts, and lists it as ``flux_error``. In a survey in
+            magnitudes, give the magnitude of a one-sigma source. Objects are drawn down to a tenth of the limit or,
+            if the survey has one, to its ``luminosity_range``.
+        error : float, or function of (value, z, rng), optional
+            Adds scatter in mag or dex, and lists it as ``error``: to a luminosity before the limit acts, and to a
+            quantity after.
         rng : int or Generator
 
         Returns
         -------
         QTable
             With the columns ``z`` (or ``distance`` or ``parallax``), ``flux``, ``luminosity``, ``quantity`` and that
-            of the limits, as far as the survey has them. `observe` takes it as it is.
+            of the limits, as far as the survey has them. `observe` takes it as it is. Where noise was added, the
+            columns that start with ``true_`` hold what it was added to.
 
         Examples
         --------
@@ -312,10 +380,12 @@ class Survey:
         assert criteria.luminosity is not None
         if quantity is None:
             cut = criteria.luminosity.read_range(luminosity_range, "luminosity_range")
-            cut = max(cut[0], criteria.cut[0]), min(cut[1], criteria.cut[1])
+            if error is None or luminosity_range is None:  # or else the survey's cut is on the scattered values
+                cut = max(cut[0], criteria.cut[0]), min(cut[1], criteria.cut[1])
         else:
             cut = quantity.read_range(quantity_range, "quantity_range")
-        return Simulation(criteria, quantity, luminosity, faint_limit, generator(rng)).run(model, cut)
+        noise = Noise(z_error, flux_error, error)
+        return Simulation(criteria, quantity, luminosity, faint_limit, noise, generator(rng)).run(model, cut)
 
     @property
     def is_magnitude(self) -> bool:

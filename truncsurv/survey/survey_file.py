@@ -31,6 +31,7 @@ KEYS = {
     "spectral_index": (NUMBER, "a number"),
     "completeness": ((*NUMBER, str), "a fraction, or the name of a file with the columns flux, z and completeness"),
     "selection": ((str,), "the name of a file with the columns luminosity, z, and probability or recovered"),
+    "cosmic_variance": (NUMBER, "a fraction, such as 0.2"),
     "limit_unit": ((str,), 'a unit, such as "mJy"'),
     "luminosity_range": ((list,), 'two ends, such as ["-31 mag", "-23 mag"]'),
 }

@@ -47,6 +47,29 @@ class TableReading:
             self.excluded[reason] = np.union1d(self.excluded.get(reason, new), new)
             self.kept[new] = False
 
+    def require_rows(self, size: int, what: str) -> None:
+        if not self._is_sized:
+            self.kept = np.ones(size, dtype=bool)
+            self._is_sized = True
+        if size != self.kept.size:
+            raise InputError(f"{what} has {size} rows, and needs one for each of {self.kept.size}.")
+
+    def exclude_blank(self, is_blank: Array, name: str) -> None:
+        if self._options[0] == "raise":
+            refuse_rows(is_blank & self.kept, name, "are masked or NaN", 'To leave them out, pass missing="drop".')
+        self.exclude(is_blank, f"no value of {name}")
+
+    def optional(self, argument: Any, keyword: str) -> Array:
+        """Numbers with no unit, one for each row or for all, which may be NaN."""
+        if np.isscalar(argument) and not isinstance(argument, str):
+            return np.full(self.kept.size, argument, dtype=float)
+        if self._has_no_columns and isinstance(argument, str):
+            argument = np.zeros(0)
+        reading = Reading(argument, self.data, None, "drop", self._options[1])
+        self.require_rows(reading.size, keyword)
+        refuse_rows(reading.sides() != 0, keyword, "are limits", "Give a PDF for each of them.")
+        return Axis(keyword).take(reading.screened(reading.listed.values, keyword), reading.axis.unit, keyword)
+
     def unit(self, argument: Any) -> Any:
         return None if argument is None or self._has_no_columns else unmask(self.data.resolve(argument, "")[0])[2]
 
@@ -57,11 +80,7 @@ class TableReading:
         reading = Reading(argument, self.data, label, *self._options)
         axis = replace(reading.axis, name=keyword) if reading.axis.name == "values" else reading.axis
         reading.axis = replace(axis, unit=bare_unit) if axis.unit is None else axis
-        if not self._is_sized:
-            self.kept = np.ones(reading.size, dtype=bool)
-            self._is_sized = True
-        if reading.size != self.kept.size:
-            raise InputError(f"{axis.name!r} has {reading.size} rows, and needs one for each of {self.kept.size}.")
+        self.require_rows(reading.size, repr(axis.name))
         values = reading.screened(reading.listed.values, axis.name)
         blank = np.isnan(values) & self.kept
         reading.require(blank, axis.name)

@@ -2,11 +2,12 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...results.replicates import Replicates
+from ...fitting.replicates import Replicates
 from ...survey.catalog import Catalog
 from ...survey.comparable import Comparable
 from ..shared.binned_result import DETERMINED, BinnedLuminosityFunction
@@ -36,6 +37,11 @@ class CMinusLuminosityFunction(BinnedLuminosityFunction):
     k_error: float
     slice_z: tuple[float, ...]
     _evolution: dict[str, Any]
+
+    def same_call(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        if self.k_error:
+            return arguments, keywords
+        return arguments[:2], keywords | {"evolution": self.k or None}
 
     def density_evolution(self, z_bins: Any = None, **keywords: Any) -> DensityEvolution:
         """`density_evolution` of the same catalog with the same evolution, by default in the same slices."""
@@ -137,6 +143,7 @@ def cminus(
         extra,
         settings if replicates is None else settings | {"n_resamples": replicates.count},
         restored.counted,
+        partial(cminus, bins=bins, z_bins=z_bins, evolution=removal.k or None, law=removal.law),
         k=removal.k,
         k_error=removal.k_error,
         slice_z=tuple(slice_z),

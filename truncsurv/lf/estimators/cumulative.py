@@ -8,8 +8,8 @@ import numpy as np
 from astropy.table import QTable
 
 from ..._kernels import Array
+from ...fitting.replicates import Replicates
 from ...plotting import axes
-from ...results.replicates import Resampled
 from ...results.result import ONE_SIGMA, Result
 from ...survey.catalog import Catalog, require_catalog
 from ..shared.binning import slice_edges
@@ -122,7 +122,5 @@ def cumulative(
     """
     edges = slice_edges(require_catalog(catalog), None)
     removal = DeEvolution.choose(catalog, evolution, law)
-    counts = CumulativeCounts(catalog, edges, removal, Resampled.plan(n_resamples, rng, progress), _steps)
-    if executor is not None:
-        counts.draws(executor)
+    counts = CumulativeCounts(catalog, edges, removal, _steps, Replicates.plan(n_resamples, rng, progress), executor)
     return CumulativeLuminosityFunction(catalog, removal.k, counts)

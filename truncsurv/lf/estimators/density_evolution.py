@@ -12,9 +12,9 @@ from astropy.table import MaskedColumn, QTable
 
 from ..._kernels import Array
 from ...errors import InputError
+from ...fitting.replicates import Replicates
 from ...plotting import axes
 from ...results.estimate import with_unit
-from ...results.replicates import Resampled
 from ...results.result import ONE_SIGMA, Result
 from ...survey.band import Scale
 from ...survey.catalog import Catalog, require_catalog
@@ -146,10 +146,10 @@ def density_evolution(
     if duration is not None and not (is_time and catalog.space.cosmology):
         raise InputError("duration must be a positive time, such as 9 * u.yr, for a survey in redshift.")
     removal = DeEvolution.choose(catalog, evolution, law)
-    resampled = Resampled.plan(n_resamples, rng, progress)
-    counts = CumulativeCounts(catalog, edges, removal, resampled, partial(_threshold, catalog.scale, brighter_than))
-    if executor is not None:
-        counts.draws(executor)
+    replicates = Replicates.plan(n_resamples, rng, progress)
+    counts = CumulativeCounts(
+        catalog, edges, removal, partial(_threshold, catalog.scale, brighter_than), replicates, executor
+    )
     count = np.array([rows.size for rows in slice_members(edges, catalog.objects.z)])
     notes = [removal.note, f"objects brighter than {catalog.scale.text(counts.thresholds[0])} at z = 0"]
     unit = catalog.space.volume_unit**-1

@@ -1,7 +1,6 @@
 """Errors that include cosmic variance, from leaving out regions of sky."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from ...errors import InputError
 from ...results.progress import progress_bar
 from ...sample.columns import categories
 from ...survey.catalog import Catalog, require_catalog
-from ..shared.binned_result import BinErrors, BinnedLuminosityFunction
+from ..shared.binned_result import BinnedLuminosityFunction
 from ..shared.parametric_result import ParametricLuminosityFunction
 
 FEWEST_REGIONS, MOST_REGIONS = 5, 1000
@@ -62,7 +61,7 @@ def jackknife(
     >>> ts.lf.jackknife(ts.lf.vmax, galaxies, [-22, -21, -20], regions=strips).covariance.shape
     (2, 2)
     """
-    if not len(require_catalog(catalog)):
+    if not len(require_catalog(catalog, may_be_uncertain=True)):
         raise InputError("A jackknife needs objects, and this catalog is empty. The estimator alone gives its limits.")
     column, name = catalog.data.resolve(regions, "regions")
     levels, labels = categories(catalog.for_objects(column), name, len(catalog))
@@ -70,38 +69,18 @@ def jackknife(
     if not FEWEST_REGIONS <= len(levels) <= MOST_REGIONS:
         raise InputError(f"A jackknife needs from {FEWEST_REGIONS} to {MOST_REGIONS} regions, not {len(levels)}.")
     whole = estimator(catalog, *arguments, **keywords)
-    is_binned = isinstance(whole, BinnedLuminosityFunction)
-    if not (is_binned or isinstance(whole, ParametricLuminosityFunction)):
+    if not isinstance(whole, (BinnedLuminosityFunction, ParametricLuminosityFunction)):
         raise InputError("jackknife takes vmax, page_carrera, cminus, swml or fit.")
     keywords.pop("executor", None)
-    if not is_binned:
-        keywords.pop("model", None)
-        arguments = (whole.model,)
-        # Every part takes the choices that the data made for the whole.
-        keywords |= whole._choices
-        if np.ndim(keywords.get("error", 0)):
-            raise InputError(
-                "Give error= as a number or a column's name, so that it follows the objects that are left."
-            )
-    elif "k" in whole._settings and not whole.k_error:
-        arguments, keywords = arguments[:2], keywords | {"evolution": whole.k or None}
+    # The errors go with the objects that are left.
+    catalog = catalog.with_errors(keywords.pop("error", None))
+    arguments, keywords = whole.same_call(arguments, keywords)
     parts = (
         estimator(catalog.on_share_of_sky(labels != code, 1 - share), *arguments, **keywords)
         for code, share in enumerate(progress_bar("Jackknife", items=shares, show=keywords.get("progress", True)))
     )
-    draws = np.array(
-        [
-            part._phi.ravel() if is_binned else whole._parameters.encode(part._parameters.decode(part._solution))
-            for part in parts
-        ]
-    )
+    draws = np.array([whole.point_of(part) for part in parts])
     # These weights reduce to (K - 1) / K for equal regions (Busing, Meijer and van der Leeden 1999).
     offsets = (draws - (1 - shares) @ draws / (len(shares) - 1)) * np.sqrt((1 / shares - 1) / len(shares))[:, None]
-    covariance = offsets.T @ offsets
-    notes = [*whole.notes, f"errors from a jackknife over {len(levels)} regions"]
-    if not is_binned:
-        return replace(whole, notes=notes, _covariance=covariance, _error_degrees=len(levels) - 1)
-    kept = {field.name: getattr(whole, field.name) for field in fields(BinnedLuminosityFunction)}
-    errors = BinErrors(np.diag(covariance).reshape(whole._phi.shape), [covariance], degrees=len(levels) - 1)
-    changes: dict[str, Any] = {"notes": notes, "_errors": errors, "_counted": None}
-    return BinnedLuminosityFunction(**(kept | changes))
+    note = f"errors from a jackknife over {len(levels)} regions"
+    return whole.with_jackknife(offsets.T @ offsets, len(levels) - 1, note)

@@ -12,13 +12,14 @@ from ..._kernels import Array
 from ..._kernels.hamiltonian import Walker
 from ..._kernels.truncated_mixture import Mixture, integral_between, intensity
 from ...errors import ConvergenceError, IdentifiabilityError, InputError
+from ...fitting.replicates import generator
+from ...fitting.sampling import Convergence, Sampler
 from ...results.estimate import Estimate
 from ...results.hypothesis_test import HypothesisTest
-from ...results.replicates import generator
 from ...results.result import ONE_SIGMA, central
-from ...results.sampling import Convergence, Sampler
 from ...survey.catalog import Catalog, require_catalog
 from ..shared.cells import Cells, Frame
+from ..shared.cosmic_variance import field_loadings, widened_by
 from ..shared.smooth_result import BLOCK, SmoothLuminosityFunction
 from .cminus import cminus
 
@@ -81,7 +82,11 @@ class KellyLuminosityFunction(SmoothLuminosityFunction):
 
     def _bounds(self, brightness: Array, z: Array, shares: Array, level: float) -> Array:
         means = self._phi_draws(brightness.ravel(), z.ravel()).reshape(-1, *z.shape) @ shares
-        return central(means, level)
+        bounds = central(means, level)
+        if not self.catalog.has_cosmic_variance:
+            return bounds
+        scatter = np.linalg.norm(field_loadings(self.catalog, brightness[:, 0]), axis=0)
+        return widened_by(np.median(means, axis=0), bounds, scatter, level)
 
     def _settings(self) -> dict[str, Any]:
         return {"components": self.components, "posterior_predictive_pvalue": self.posterior_predictive.pvalue}
@@ -252,7 +257,7 @@ def kelly(
         has_spares = mixture is not candidates[-1][0]
         sampler = Sampler(_Chain(mixture, start, probes), names, 200, 1.05, 200, SPARE_DRAWS if has_spares else None)
         try:
-            draws, convergence = sampler.run(chains, max_iterations, random, executor, progress)
+            draws, convergence, _ = sampler.run(chains, max_iterations, random, executor, progress)
             break
         except ConvergenceError:
             if not has_spares:

@@ -1,7 +1,9 @@
 """The result of every binned luminosity function."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from ...results.estimate import with_unit
 from ...results.result import ONE_SIGMA, Result, widened
 from ...survey.catalog import Catalog
 from .binning import Bins
+from .cosmic_variance import field_loadings, field_responses, widened_by
 from .count_bounds import corrected_bounds, poisson_bounds
 from .drawing import across, prepare_axes
 
@@ -64,11 +67,48 @@ class BinnedLuminosityFunction(Result):
     _settings: Mapping[str, Any] = field(default_factory=dict)
     _counted: Array | None = None
     """Where the unseen are restored: the phi of the objects that were seen, over the whole volume."""
+    _again: Callable[[Catalog], "BinnedLuminosityFunction"] | None = None
+    """Where the density against depth is estimated: the same estimate of another catalog."""
 
     def _is_lower_limit(self) -> Array:
         return self._extra.get("determined", np.ones(self._phi.shape)) < DETERMINED
 
-    def _bounds(self, level: float) -> tuple[Array, Array]:
+    @cached_property
+    def _field_errors(self) -> Array:
+        """The relative change in each bin's phi from each field's cosmic variance, of shape (fields, slices, bins)."""
+        if not self.catalog.has_cosmic_variance:
+            return np.zeros((0, *self._phi.shape))
+        centres = (self._bins.edges[1:] + self._bins.edges[:-1]) / 2
+        by_volume = np.stack([field_loadings(self.catalog, centres, *ends) for ends in pairwise(self._bins.z_edges)], 1)
+        again = self._again
+        if again is None or len(self.catalog.fields) == 1:
+            return by_volume
+        responses = field_responses(self.catalog, lambda catalog: again(catalog)._phi, self._phi)
+        is_known = np.isfinite(responses).all(axis=0) & (self._phi > 0)
+        return np.concatenate((np.where(is_known, responses, 0.0), np.where(is_known, 0.0, by_volume)))
+
+    def _bounds(self, level: float) -> Any:
+        bounds = self._count_bounds(level)
+        if not self.catalog.has_cosmic_variance:
+            return bounds
+        return widened_by(self._phi, np.array(bounds), np.linalg.norm(self._field_errors, axis=0), level)
+
+    def with_jackknife(self, covariance: Array, degrees: int, note: str) -> "BinnedLuminosityFunction":
+        """The same estimate, with the covariance of `point_of` in place of its own errors."""
+        kept = {each.name: getattr(self, each.name) for each in fields(BinnedLuminosityFunction)}
+        errors = BinErrors(np.diag(covariance).reshape(self._phi.shape), [covariance], degrees=degrees)
+        changes: dict[str, Any] = {"notes": [*self.notes, note], "_errors": errors, "_counted": None}
+        return BinnedLuminosityFunction(**(kept | changes))
+
+    def point_of(self, other: "BinnedLuminosityFunction") -> Array:
+        """Another estimate in the same bins, as a vector."""
+        return other._phi.ravel()
+
+    def same_call(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """The arguments that repeat this estimate on part of its catalog, with the choices that the data made."""
+        return arguments, keywords
+
+    def _count_bounds(self, level: float) -> tuple[Array, Array]:
         level = widened(level, self._errors.degrees)
         if self._counted is None:
             return poisson_bounds(self._phi, self._errors.variance, self._one_object, level)
@@ -85,7 +125,8 @@ class BinnedLuminosityFunction(Result):
         """The covariance of phi between the rows of `to_table`, in the square of its unit."""
         order = np.arange(self._phi.size).reshape(self._phi.shape)[:, self._bins.order].ravel()
         known = np.where(np.isnan(self._columns(ONE_SIGMA)["phi"].ravel()), np.nan, 1.0)
-        return (self._errors.matrix() * np.outer(known, known))[np.ix_(order, order)]
+        shifts = (self._field_errors * self._phi).reshape(-1, self._phi.size)
+        return ((self._errors.matrix() + shifts.T @ shifts) * np.outer(known, known))[np.ix_(order, order)]
 
     @property
     def complete_range(self) -> list[Any] | None:
@@ -100,7 +141,8 @@ class BinnedLuminosityFunction(Result):
     def _columns(self, level: float) -> dict[str, Array]:
         lower, upper = self._bounds(level)
         is_empty = (self._phi == 0) | ((self._count == 0) & (self._counted is not None))
-        error = np.where(is_empty, self._bounds(ONE_SIGMA)[1] - self._phi, np.sqrt(self._errors.variance))
+        variance = self._errors.variance + np.sum((self._field_errors * self._phi) ** 2, axis=0)
+        error = np.where(is_empty, self._bounds(ONE_SIGMA)[1] - self._phi, np.sqrt(variance))
         phi, error, upper = (np.where(self._is_lower_limit(), np.nan, each) for each in (self._phi, error, upper))
         return {"phi": phi, "phi_error": error, "phi_lower": lower, "phi_upper": upper}
 

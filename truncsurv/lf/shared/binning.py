@@ -124,8 +124,10 @@ class Slice:
 class Bins(Edges):
     """The bins and slices of one call."""
 
-    def __init__(self, catalog: Catalog, bins: Any, z_bins: Any, most: int = MAX_BINS) -> None:
-        self.z_edges = slice_edges(require_catalog(catalog), z_bins)
+    def __init__(
+        self, catalog: Catalog, bins: Any, z_bins: Any, most: int = MAX_BINS, may_be_uncertain: bool = False
+    ) -> None:
+        self.z_edges = slice_edges(require_catalog(catalog, may_be_uncertain=may_be_uncertain), z_bins)
         super().__init__(catalog.scale, bins, min(most, MAX_BINS // (self.z_edges.size - 1)))
         if not catalog.is_partitioned:
             self.require_overlap(*catalog.extremes)

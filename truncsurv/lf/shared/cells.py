@@ -9,6 +9,7 @@ from ..._kernels import Array
 from ...errors import IdentifiabilityError, InputError
 from ...survey.catalog import Catalog
 from ...survey.region import Region
+from .points import Points
 
 FEWEST_OBJECTS = 30
 MARGIN_DEX = 0.5
@@ -29,6 +30,21 @@ class Cells(NamedTuple):
     def design_effect(self) -> float:
         """The factor by which weights make the counts noisier than Poisson counts of that size."""
         return float(self.squares.sum() / self.number.sum())
+
+    @classmethod
+    def of_points(cls, objects: Points, nodes: Points) -> "Cells":
+        """Each object at the next node of its own slice."""
+        pairs = list(zip(objects.pieces or [objects], nodes.pieces or [nodes], strict=True))
+        if len(pairs) < 2:
+            raise IdentifiabilityError("Too few objects lie where the catalog is complete. Use cminus or fit.")
+        sums = [
+            [
+                np.bincount(np.searchsorted(grid.brightness[:-1], own.brightness), own.weight**power, grid.z.size)
+                for power in (1, 2)
+            ]
+            for own, grid in pairs
+        ]
+        return cls(nodes.brightness, nodes.z, nodes.weight, *np.hstack(sums))
 
     @classmethod
     def of(cls, catalog: Catalog, rows: int, columns: int) -> "Cells":

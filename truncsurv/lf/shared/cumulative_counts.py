@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ..._kernels import Array
 from ...errors import IdentifiabilityError
+from ...fitting.replicates import Bootstrap, Replicates
 from ...inference.evolution import Brightening
-from ...results.replicates import Resampled
 from ...survey.catalog import Catalog
 from ...survey.visibility import Visibility
-from .de_evolution import Bootstrap, DeEvolution, bootstrap_error
+from .cosmic_variance import field_loadings
+from .de_evolution import DeEvolution, Reweighted, bootstrap_error
 from .restoring import restoration
 
 
@@ -43,14 +45,14 @@ class CumulativeCounts:
         catalog: Catalog,
         z_edges: Array,
         removal: DeEvolution,
-        resampled: Resampled,
         choose: Callable[[Array], Array],
+        replicates: Replicates,
+        executor: Executor | None,
     ) -> None:
         if not len(catalog):
             raise IdentifiabilityError("The catalog is empty. For upper limits, use cminus or page_carrera.")
         self._catalog = catalog
         self._z_edges = z_edges
-        self._resampled = resampled
         self.removal = removal
         self._best = _Counter(catalog, z_edges, removal.brightening())
         values = self._best.restoration.de_evolved
@@ -62,6 +64,7 @@ class CumulativeCounts:
         self.objects_above = self._best.above(self.thresholds, np.ones(len(catalog))).astype(int)
         volumes = self._best.restoration.live_volumes()
         self.volumes, self.dilated_volumes = np.where(volumes > 0, volumes, np.nan)
+        self.bootstrap = Bootstrap(replicates, self._task, "Density", executor)
 
     @cached_property
     def numbers(self) -> Array:
@@ -75,10 +78,11 @@ class CumulativeCounts:
 
     def _task(self) -> Any:
         log_slope = self.removal.log_slope(self._numbers_at, self.numbers) if self.removal.k_error else 0.0
-        return Bootstrap.of(self._catalog, self._replicate, self.removal, log_slope)
-
-    def draws(self, executor: Executor | None = None) -> Array:
-        return self._resampled.draws(self._task, "Density errors", executor)
+        return Reweighted.of(self._catalog, self._replicate, self.removal, log_slope)
 
     def error(self) -> Array:
-        return bootstrap_error(self.draws())
+        error = bootstrap_error(self.bootstrap.draws)
+        if not self._catalog.has_cosmic_variance:
+            return error
+        loadings = [field_loadings(self._catalog, self.thresholds, *ends) for ends in pairwise(self._z_edges)]
+        return np.hypot(error, self.numbers * np.linalg.norm(loadings, axis=1))

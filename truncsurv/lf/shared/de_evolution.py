@@ -88,7 +88,7 @@ class DeEvolution:
 
 
 @dataclass(frozen=True)
-class Bootstrap:
+class Reweighted:
     """One replicate of some estimates. Exponential weights keep every object, and so the windows connected."""
 
     estimate: Callable[[Array], Array]
@@ -99,7 +99,7 @@ class Bootstrap:
     log_slope: Array | float
 
     @classmethod
-    def of(cls, catalog: Catalog, estimate: Any, removal: DeEvolution, log_slope: Array | float) -> "Bootstrap":
+    def of(cls, catalog: Catalog, estimate: Any, removal: DeEvolution, log_slope: Array | float) -> "Reweighted":
         rank = np.empty(len(catalog), dtype=np.intp)
         rank[np.lexsort((catalog.objects.value.round(9), catalog.objects.z))] = np.arange(rank.size)
         return cls(estimate, rank, removal.response, log_slope)

@@ -1,31 +1,34 @@
 """The result of a parametric luminosity-function fit."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import astropy.units as u
 import numpy as np
 from astropy.table import QTable
 
 from ..._kernels import Array
-from ...errors import InputError, nearest_names
-from ...results.estimate import Estimate, plus_minus, with_unit
+from ...errors import InputError
+from ...fitting.fit import Fit
+from ...fitting.uncertainty import Normal
+from ...results.estimate import Estimate, with_unit
 from ...results.hypothesis_test import HypothesisTest
-from ...results.result import ONE_SIGMA, Interval, ReadOnly, frozen
+from ...results.result import ONE_SIGMA, Interval, ReadOnly
 from ...sample.axis import unit_ratio
 from ...sample.columns import numbers
 from ...survey.band import TEN_PARSEC_SPHERE
-from .likelihood import ConditionalLikelihood, PoissonLikelihood
-from .parameters import Parameters, with_gradient
-from .smooth_result import FittedLuminosityFunction
-from .weighted_likelihood import WeightedLikelihood
+from .debiasing import Debiased
+from .phi_model import TINY, AstropyPhi
+from .smooth_result import SmoothLuminosityFunction
+
+LARGEST_LOG = 600
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class ParametricLuminosityFunction(FittedLuminosityFunction):
-    """A fitted model.
+class ParametricLuminosityFunction(Fit, SmoothLuminosityFunction):
+    """A fitted model or, after `sample`, its posterior.
 
     Attributes
     ----------
@@ -41,26 +44,21 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
         These compare models fitted to one catalog with one value of ``conditional``.
     """
 
-    free: tuple[str, ...]
-    log_likelihood: float
     conditional: bool
-    _likelihood: PoissonLikelihood | ConditionalLikelihood
+    _model: AstropyPhi
     _test: Callable[[], HypothesisTest]
-    _solution: Array
-    _at_bound: Array
+    _debias: Callable[[Array], Debiased]
     _n_fitted: int
+    _between_fields: Array
+    """The part of the covariance that is cosmic variance."""
 
     @property
-    def _parameters(self) -> Parameters:
-        return self._likelihood.parameters
-
-    @property
-    def _choices(self) -> dict[str, Any]:
-        return {"conditional": self.conditional}
+    def free(self) -> tuple[str, ...]:
+        return tuple(self._parameters.names)
 
     @property
     def model(self) -> Any:
-        return self._parameters.model_at(self._solution)
+        return self._model.free.copy_at(self._values)
 
     @cached_property
     def params(self) -> Mapping[str, Any]:
@@ -70,14 +68,8 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
         )
 
     @cached_property
-    def covariance(self) -> Array:
-        parameters = self._parameters
-        scale = np.where(self._at_bound, np.nan, np.where(parameters.is_log, parameters.decode(self._solution), 1.0))
-        return frozen(self._covariance * np.outer(scale, scale))
-
-    @cached_property
     def errors(self) -> Mapping[str, Any]:
-        errors = dict(zip(self.free, np.sqrt(np.diag(self.covariance)), strict=True))
+        errors = dict(zip(self.free, self._errors, strict=True))
         units = {name: getattr(value, "unit", None) for name, value in self.params.items()}
         return ReadOnly(
             {
@@ -94,46 +86,82 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
     def bic(self) -> float:
         return float(self._n_fitted * np.log(len(self.catalog)) - 2 * self.log_likelihood)
 
-    def _ends(self, level: float) -> Array:
-        parameters = self._parameters
-        reach = self._sigmas(level) * np.where(self._at_bound, np.nan, np.sqrt(np.diag(self._covariance)))
-        return np.clip([parameters.decode(self._solution + sign * reach) for sign in (-1, 1)], *parameters.bounds)
+    def interval(self, luminosity: Any, z: Any = None, level: float = ONE_SIGMA) -> Interval:  # type: ignore[override]
+        """The pointwise interval of `phi`; or, as ``interval(name, level)``, that of a free parameter."""
+        if isinstance(luminosity, str) and luminosity.isidentifier():
+            return Fit.interval(self, luminosity, level if z is None else z)
+        return SmoothLuminosityFunction.interval(self, luminosity, z, level)
 
     def parameter_interval(self, name: str, level: float = ONE_SIGMA) -> Interval:
-        """The confidence interval of one free parameter."""
-        if name not in self.free:
-            raise InputError(f"There is no free parameter {name!r}. {nearest_names(name, self.free)}")
-        lower, upper = (
-            with_unit(end, getattr(self.params[name], "unit", None))
-            for end in self._ends(level)[:, self.free.index(name)]
-        )
-        return Interval(lower, upper, level)
+        """The interval of one free parameter."""
+        return Fit.interval(self, name, level)
+
+    def predict(self, luminosity: Any, z: Any = None, *, level: float | None = None) -> Any:
+        """`phi` or, with ``level``, its interval."""
+        return self.phi(luminosity, z) if level is None else self.interval(luminosity, z, level)
 
     def log_probability(self, values: Any) -> float:
         """The log-likelihood at values of the ``free`` parameters, and minus infinity outside their bounds.
 
         It is the function that ``emcee.EnsembleSampler`` takes, under flat priors.
         """
-        if isinstance(self._likelihood, WeightedLikelihood):
-            raise InputError("A weighted likelihood is no probability, and would give a posterior that is too narrow.")
-        likelihood, values = self._likelihood, np.asarray(values, dtype=float)
-        low, high = likelihood.parameters.bounds
+        if not self.catalog.has_common_selection:
+            raise InputError(
+                "A weighted likelihood is no probability, and is too narrow. For a posterior, use sample()."
+            )
+        assert self._likelihood is not None
+        values = np.asarray(values, dtype=float)
+        low, high = self._model.free.bounds
         if values.shape != low.shape:
             raise InputError(f"Give one value for each of {', '.join(self.free)}.")
-        if not ((values >= low) & (values <= high) & ((values > 0) | ~likelihood.parameters.is_log)).all():
+        if not ((values >= low) & (values <= high) & ((values > 0) | ~self._model.is_log)).all():
             return -np.inf
+        return self._likelihood(self._parameters.point(values))
+
+    def debiased(self) -> QTable:
+        """Each object's posterior mean and standard deviation, with the fitted function as the prior.
+
+        The columns are ``row``, ``z`` and ``luminosity`` or ``quantity``, with ``e_`` columns. Luminosities are
+        averaged, and listed, in mag or dex. What was measured exactly is unchanged.
+        """
         with np.errstate(all="ignore"):
-            value = likelihood.value(likelihood.parameters.encode(values))
-        return value if np.isfinite(value) else -np.inf
+            found = self._debias(self._uncertainty.point)
+        scale, space = self.catalog.scale, self.catalog.space
+        depth = "z" if space.unit is None else "distance"
+        name = "luminosity" if self.catalog.counts_luminosity else "quantity"
+        columns = {"row": self.catalog.rows, depth: with_unit(found.z, space.unit)}
+        columns[f"e_{depth}"] = with_unit(found.z_error, space.unit)
+        columns[name] = (-found.brightness if scale.is_magnitude else found.brightness) << scale.logarithmic_unit
+        columns[f"e_{name}"] = found.brightness_error << scale.step_unit
+        return self._table(columns, notes=self.catalog.describe())
 
-    def _log_phi(self, brightness: Array, z: Array, point: Array | None = None) -> Array:
-        return np.log(self._parameters.phi(self._solution if point is None else point, brightness, z))
+    def point_of(self, other: Self) -> Array:
+        """Another fit of the same model, as a point of this one."""
+        return self._parameters.point(other._values)
 
-    def _gradient(self, brightness: Array, z: Array) -> Array:
-        return with_gradient(partial(self._log_phi, brightness, z), self._solution)[1]
+    def same_call(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """The arguments that repeat this fit on part of its catalog, with the choices that the data made."""
+        return (), keywords | {"model": self.model, "conditional": self.conditional}
 
-    def _log_normal_bounds(self, value: float, relative: float, level: float) -> tuple[float, float]:
-        return value * np.exp(-self._sigmas(level) * relative), value * np.exp(self._sigmas(level) * relative)
+    def with_jackknife(self, covariance: Array, degrees: int, note: str) -> Self:
+        """The same fit, with the covariance of `point_of`. A jackknife cannot see the mean density of a whole field."""
+        uncertainty = Normal(self._uncertainty.point, covariance + self._between_fields, degrees=degrees)
+        return replace(self, notes=[*self.notes, note], _uncertainty=uncertainty)
+
+    def _log_phi(self, brightness: Array, z: Array) -> Array:
+        return self._model.log_phi(self._uncertainty.point, brightness, z)
+
+    def _log_sum(self, brightness: Array, z: Array, shares: Array, point: Array) -> Array:
+        phi = np.exp(self._model.log_phi(point, brightness.ravel(), z.ravel())).reshape(z.shape)
+        return np.log(np.maximum(phi @ shares, TINY))
+
+    def _bounds(self, brightness: Array, z: Array, shares: Array, level: float) -> Array:
+        ends = self._uncertainty.interval(partial(self._log_sum, brightness, z, shares), level)
+        return np.exp(np.minimum(ends, LARGEST_LOG))
+
+    def _sum_bounds(self, brightness: Array, z: Array, shares: Array, level: float) -> tuple[float, float]:
+        lower, upper = self._bounds(brightness, z, shares, level)[:, 0].tolist()
+        return lower, upper
 
     def _integral(self, name: str, luminosity_range: Any, z: Any, weight: Any, unit: Any) -> Estimate:
         scale = self.catalog.scale
@@ -147,14 +175,13 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
         brightness, depth = (edges[1:] + edges[:-1]) / 2, self._points(1.0, z)[1]
         if depth.ndim:
             raise InputError("Give one z for an integrated density.")
-        total, error = self._sum_and_error(
-            brightness[None], np.full((1, brightness.size), depth), np.diff(edges) * weight(brightness)
-        )
+        terms = brightness[None], np.full((1, brightness.size), depth), np.diff(edges) * weight(brightness)
+        total = float(self._mean(*terms)[0])
+        bounds = partial(self._sum_bounds, *terms)
+        lower, upper = bounds(ONE_SIGMA)
+        error = total * float(np.log(upper / lower)) / 2
         notes = [f"from {scale.text(low, high)}, at {self.catalog.space.name} {depth:.3g}"]
-        bounds = partial(self._log_normal_bounds, float(total[0]), float(error[0]))
-        return Estimate(
-            name, float(total[0]), float(total[0] * error[0]), bounds, "", unit, unit, notes, self.references
-        )
+        return Estimate(name, total, error, bounds, "", unit, unit, notes, self.references)
 
     def number_density(self, luminosity_range: Any = None, z: Any = None) -> Estimate:
         """The integral of phi. An open faint end stops at the faintest object; z is by default the median."""
@@ -195,7 +222,7 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
         """A chi-square on slices of redshift, each cut into luminosities that the model makes equally likely.
 
         The numbers in the slices are tested too, unless the fit is conditional. Where each object has its own weight,
-        it is on bins of the value alone.
+        it is on bins of the value alone; and where redshifts are uncertain, on bins of flux.
         """
         with np.errstate(all="ignore"):
             return self._test()
@@ -221,21 +248,9 @@ class ParametricLuminosityFunction(FittedLuminosityFunction):
         return [str(getattr(model, name).unit or implied.get(name, "")) for name in self.free]
 
     def _printed(self) -> dict[str, list[Any]]:
-        values = self._parameters.decode(self._solution)
-        return {
-            "parameter": list(self.free),
-            "estimate": list(map(plus_minus, values, np.sqrt(np.diag(self.covariance)))),
-            "unit": self._units(),
-        }
-
-    def to_table(self, level: float = ONE_SIGMA) -> QTable:
-        """One row for each free parameter. For phi itself, see `curve_table`."""
-        columns = {"parameter": list(self.free), "estimate": self._parameters.decode(self._solution)}
-        columns |= dict(
-            zip(("error", "lower", "upper"), (np.sqrt(np.diag(self.covariance)), *self._ends(level)), strict=True)
-        )
-        return self._table(columns | {"unit": self._units()}, level=level, **self._settings(), notes=self._notes())
+        return super()._printed() | {"unit": self._units()}
 
     def _notes(self) -> list[str]:
         scores = f"log-likelihood {self.log_likelihood:.2f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}"
-        return [*super()._notes(), scores, f"goodness of fit: p = {self.goodness_of_fit.pvalue:.2g}"]
+        goodness = f"goodness of fit: p = {self.goodness_of_fit.pvalue:.2g}"
+        return [*self.catalog.describe(), *super()._notes(), scores, goodness]

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..._kernels import Array
+from ...fitting.replicates import Bootstrap, Replicates
 from ...inference.evolution import Brightening
-from ...results.replicates import Replicates
 from ...survey.catalog import Catalog
 from .along_distance import AlongDistance
 from .binned_result import DETERMINED, BinErrors
 from .binning import Bins
-from .de_evolution import Bootstrap, DeEvolution, bootstrap_error
+from .de_evolution import DeEvolution, Reweighted, bootstrap_error
 from .restoring import restoration
 
 MOST_BINS = 500
@@ -106,8 +106,8 @@ class RestoredBins:
         return BinErrors(variance + 2 * paired * slope, list(blocks), (paired.ravel(), slope.ravel()))
 
     def bootstrap_errors(self, replicates: Replicates, executor: Any) -> BinErrors:
-        task = Bootstrap.of(self._catalog, self._best.phi, self._removal, self.log_slope)
-        draws = np.nan_to_num(replicates.run(task, "C-minus errors", executor)) / self._covered
+        make_task = partial(Reweighted.of, self._catalog, self._best.phi, self._removal, self.log_slope)
+        draws = np.nan_to_num(Bootstrap(replicates, make_task, "C-minus", executor).draws) / self._covered
         error = bootstrap_error(draws)
         flat = draws.reshape(len(draws), -1)
         spread = flat.std(axis=0, ddof=1)

@@ -12,7 +12,7 @@ from ..._kernels import Array
 from ...errors import InputError
 from ...plotting import axes, luminosity
 from ...results.estimate import with_unit
-from ...results.result import ONE_SIGMA, Interval, Result, sigmas, widened
+from ...results.result import ONE_SIGMA, Interval, Result, sigmas
 from ...sample.columns import on_axis
 from ...survey.catalog import Catalog
 from ...survey.visibility import Visibility
@@ -153,30 +153,3 @@ class SmoothLuminosityFunction(Result):
         ax._truncsurv_slices = edges
         axes.legend(ax)
         return ax
-
-
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class FittedLuminosityFunction(SmoothLuminosityFunction):
-    """One whose intervals come from a covariance, by the delta method in the logarithm."""
-
-    _covariance: Array
-    _error_degrees: int | None = None
-
-    def _sigmas(self, level: float) -> float:
-        return sigmas(widened(level, self._error_degrees))
-
-    def _gradient(self, brightness: Array, z: Array) -> Array:
-        """The derivatives of log phi, a row for each parameter."""
-        raise NotImplementedError
-
-    def _sum_and_error(self, brightness: Array, z: Array, shares: Array) -> tuple[Array, Array]:
-        """The weighted sum of phi over the last axis, and its relative error."""
-        parts = np.exp(self._log_phi(brightness.ravel(), z.ravel())).reshape(z.shape) * shares
-        total = parts.sum(axis=-1)
-        gradient = self._gradient(brightness.ravel(), z.ravel()).reshape(-1, *z.shape)
-        gradient = (gradient * (parts / np.maximum(total, 1e-300)[:, None])).sum(axis=-1)
-        return total, np.sqrt(np.maximum(np.sum(gradient * (self._covariance @ gradient), axis=0), 0))
-
-    def _bounds(self, brightness: Array, z: Array, shares: Array, level: float) -> Array:
-        total, error = self._sum_and_error(brightness, z, shares)
-        return total * np.exp(np.outer([-1, 1], np.minimum(self._sigmas(level) * error, 600)))

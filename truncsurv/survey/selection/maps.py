@@ -81,6 +81,7 @@ class SelectionMap(Selection):
     description: str
     cut: tuple[float, float] = NO_CUT
     is_sharp = False
+    is_of_truth = True
 
     @classmethod
     def of(cls, given: Any, scale: Scale, bare_unit: Any, space: Space, floor: float) -> "SelectionMap":

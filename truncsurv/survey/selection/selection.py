@@ -16,6 +16,8 @@ class Selection:
     """The range of brightness outside which nothing is catalogued at any depth."""
     is_sharp = True
     """Whether the probability is one number throughout the window."""
+    is_of_truth = False
+    """Where measurements are noisy: whether it is a function of the true values, and not a cut on the measured."""
 
     def limits(self, z: Array) -> tuple[Array, Array]:
         """The faintest and the brightest that could be catalogued at each depth, leaving the cut aside."""
@@ -35,6 +37,10 @@ class Selection:
         low = np.clip(faint, *self.cut)
         return low, np.clip(bright, low, self.cut[1])
 
+    def split(self) -> tuple["Selection", "Selection"]:
+        """The part that acts on measured values, and the part that is of the true ones."""
+        return (Selection(), self) if self.is_of_truth else (self, Selection())
+
     def __and__(self, other: "Selection") -> "Selection":
         return Both(self, other)
 
@@ -42,6 +48,7 @@ class Selection:
 @dataclass(frozen=True, eq=False)
 class LuminosityCut(Selection):
     cut: tuple[float, float]
+    is_of_truth: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,3 +84,7 @@ class Both(Selection):
 
     def refined(self, nodes: Array) -> Array:
         return self._second.refined(self._first.refined(nodes))
+
+    def split(self) -> tuple[Selection, Selection]:
+        first, second = self._first.split(), self._second.split()
+        return first[0] & second[0], first[1] & second[1]

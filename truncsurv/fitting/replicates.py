@@ -8,8 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._kernels import Array
 from ..errors import InputError
-from .progress import progress_bar
+from ..results.progress import progress_bar
 from .workers import Shipment, Task, one_blas_thread, run_job
 
 MAX_REPLICATES = 10_000_000
@@ -57,10 +58,23 @@ class Replicates:
         return results
 
 
-class Resampled(Replicates):
-    """Replicates that are run once, on first use, and kept."""
+class Bootstrap:
+    """The replicates of a task. They run on first use or, if there is an executor for them, at once."""
 
-    def draws(self, make_task: Callable[[], Task], description: str, executor: Executor | None = None) -> Any:
-        if "_draws" not in self.__dict__:
-            self.__dict__["_draws"] = np.array(self.run(make_task(), description, executor))
-        return self.__dict__["_draws"]
+    def __init__(
+        self, replicates: Replicates, make_task: Callable[[], Task], method: str, executor: Executor | None
+    ) -> None:
+        self.count = replicates.count
+        self.method = method
+        self._replicates = replicates
+        self._make_task = make_task
+        self._draws = None if executor is None else self._run(executor)
+
+    def _run(self, executor: Executor | None) -> Array:
+        return np.array(self._replicates.run(self._make_task(), f"{self.method} errors", executor))
+
+    @property
+    def draws(self) -> Array:
+        if self._draws is None:
+            self._draws = self._run(None)
+        return self._draws

@@ -4,19 +4,20 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels import Array
 from .._kernels.chains import effective_size, r_hat
 from ..errors import ConvergenceError, InputError
+from ..results.result import ReadOnly
 from .replicates import Replicates
-from .result import ReadOnly
 from .workers import Shipment
 
 Advance = Callable[[Any, int, np.random.Generator], tuple[Any, Array]]
-"""From a chain's state (None at first, which asks for a warm-up) and a number of steps, to its new state and draws."""
+"""From a chain's state (None at first, which asks for a warm-up) and a number of steps, to its new state and draws.
+An ensemble gives the draws of all its walkers, which then count as chains."""
 
 MAX_CHAINS = 64
 
@@ -38,6 +39,13 @@ class Convergence:
         return f"{self.chains} chains of {self.draws} draws: {worst}"
 
 
+class Chains(NamedTuple):
+    draws: Array
+    """Of shape (chains, draws, columns)."""
+    convergence: Convergence
+    states: Sequence[Any]
+
+
 @dataclass(frozen=True)
 class Sampler:
     advance: Advance
@@ -49,10 +57,7 @@ class Sampler:
     most_draws: int | None = None
     """Over all the chains."""
 
-    def run(
-        self, chains: int, max_iterations: int, rng: Any, executor: Executor | None, progress: bool
-    ) -> tuple[Array, Convergence]:
-        """The draws, of shape (chains, draws, columns), once converged."""
+    def run(self, chains: int, max_iterations: int, rng: Any, executor: Executor | None, progress: bool) -> Chains:
         are_numbers = isinstance(chains, (int, np.integer)) and isinstance(max_iterations, Real)
         if not (are_numbers and 2 <= chains <= MAX_CHAINS and 20 <= max_iterations <= 10**7):
             raise InputError(f"chains must be from 2 to {MAX_CHAINS}, and max_iterations from 20 to 10,000,000.")
@@ -68,15 +73,18 @@ class Sampler:
                 *replicates.run(self.advance, f"Chains, round {len(rounds) + 1}", shipment, items, len(rounds)),
                 strict=True,
             )
-            rounds.append(np.array(draws))
-            joined, done = np.concatenate(rounds, axis=1), done + steps
+            rounds.append(np.reshape(draws, (-1, *draws[0].shape[-2:])))
+            joined = np.concatenate(rounds, axis=1)
+            done += steps
             columns = dict(zip(self.names, np.moveaxis(joined, 2, 0), strict=False))
             sizes, ratios = (
                 {name: measure(column) for name, column in columns.items()} for measure in (effective_size, r_hat)
             )
-            convergence = Convergence(ReadOnly(ratios), ReadOnly(sizes), chains, done)
+            convergence = Convergence(ReadOnly(ratios), ReadOnly(sizes), len(joined), done)
             if max(ratios.values()) <= self.max_r_hat and min(sizes.values()) >= self.min_effective:
-                return joined, convergence
+                return Chains(joined, convergence, states)
             if done >= max_iterations:
-                raise ConvergenceError(f"The chains did not converge ({convergence}). Raise max_iterations=.")
+                raise ConvergenceError(
+                    f"The chains did not converge ({convergence}). Raise max_iterations=, or give priors."
+                )
             steps = min(max(done // 2, self.first_round), max_iterations - done)

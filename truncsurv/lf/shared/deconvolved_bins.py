@@ -1,0 +1,138 @@
+"""Binned phi from uncertain measurements: in each slice, a free function of the value times one of depth."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._kernels import Array
+from ..._kernels.hats import bending_penalty, difference_penalty, hats
+from ..._kernels.newton import Derivatives, inverse, maximize
+from ..._kernels.sheared_splines import Basis, penalised
+from ...errors import ConvergenceError, InputError
+from ...sample.maps import LN_10
+from ...survey.catalog import Catalog
+from .binning import Bins
+from .counts import PoissonCounts
+from .own_volumes import counts_in_slices
+from .quadrature import Quadrature
+
+FINEST_DEX, COARSEST_DEX = 0.1, 0.25
+"""The knots are as close as the bins, within these."""
+MOST_SLICES = 12
+DEPTH_KNOTS = 20
+DENSITY_STEP = 0.3
+"""The prior spread of the change in ln(density) from one knot in depth to the next, as in large-scale structure."""
+POINTS_IN_A_BIN, DEPTHS_IN_A_SLICE = 8, 200
+
+
+@dataclass(frozen=True)
+class _Separable:
+    """The point is the density's knots, and then each slice's coefficients of the value."""
+
+    shape: Basis
+    z_edges: Array
+    depth_knots: Array
+    """With none, the density is the same throughout a slice."""
+
+    def basis(self, brightness: Array, z: Array) -> Array:
+        shape = self.shape(brightness)
+        is_in = np.searchsorted(self.z_edges[1:-1], z) == np.arange(self.z_edges.size - 1)[:, None]
+        by_slice = (is_in[:, None, :] * shape).reshape(-1, z.size)
+        return np.vstack((hats(self.depth_knots, z).T, by_slice)) if self.depth_knots.size else by_slice
+
+    def with_gradient(self, point: Array, brightness: Array, z: Array) -> tuple[Array, Array]:
+        basis = self.basis(brightness, z)
+        return point @ basis, basis
+
+    def log_phi(self, point: Array, brightness: Array, z: Array) -> Array:
+        return self.with_gradient(point, brightness, z)[0]
+
+
+class Deconvolved(NamedTuple):
+    phi: Array
+    """A row for each slice."""
+    covariance: Array
+
+
+def _model(catalog: Catalog, bins: Bins, z_edges: Array) -> tuple[_Separable, Array]:
+    """With its penalty. Removing a blur amplifies noise without limit, so the curvature must change slowly."""
+    from scipy.linalg import block_diag
+
+    per_dex = catalog.scale.per_dex
+    step = np.clip(np.median(bins.widths) / per_dex, FINEST_DEX, COARSEST_DEX)
+    low, high = np.quantile(catalog.objects.value, [0.001, 1.0])
+    size = int(np.ceil((high - low) / (step * per_dex))) + 4
+    knots = np.zeros(0)
+    blocks = [bending_penalty(size, LN_10 * step) + 1e-3 * difference_penalty(size, 2) + 1e-6 * np.eye(size)]
+    blocks *= z_edges.size - 1
+    if catalog.has_common_selection:
+        # Half follow the objects, and half the depth.
+        inner = np.quantile(catalog.objects.z, np.linspace(0, 1, DEPTH_KNOTS))
+        knots = (inner + np.linspace(z_edges[0], z_edges[-1], DEPTH_KNOTS)) / 2
+        # The ones hold the mean at zero, since the slices' own functions carry it.
+        blocks.insert(0, difference_penalty(DEPTH_KNOTS, 1) / DENSITY_STEP**2 + 1.0)
+    shape = Basis(low, low + (size - 3) * step * per_dex, size)
+    return _Separable(shape, z_edges, knots), block_diag(*blocks)
+
+
+def _start(model: _Separable, counts: PoissonCounts, penalty: Array) -> Array:
+    """The fit that takes the listed values as exact."""
+    objects, nodes = counts.objects, counts.nodes
+    stride = objects.z.size // 20_000 + 1
+    found = model.basis(objects.brightness[::stride], objects.z[::stride]) @ (stride * objects.weight[::stride])
+    basis = model.basis(nodes.brightness, nodes.z)
+
+    def listed(point: Array) -> Derivatives:
+        expected = nodes.weight * np.exp(point @ basis)
+        return found @ point - expected.sum(), found - basis @ expected, -(basis * expected) @ basis.T
+
+    start = np.full(len(penalty), np.log(objects.weight.sum() / nodes.weight.sum()))
+    start[: model.depth_knots.size] = 0.0
+    return maximize(partial(penalised, listed, penalty), start, 1.0, 1.0, 25).point
+
+
+def deconvolved(catalog: Catalog, bins: Bins) -> Deconvolved:
+    space = catalog.space
+    if len(bins.slices) > MOST_SLICES:
+        raise InputError(f"With uncertain measurements there can be {MOST_SLICES} slices. For more, use schafer.")
+    z_edges = np.unique(np.append(bins.z_edges, [space.near, space.far]).clip(space.near, space.far))
+    counts: PoissonCounts
+    if catalog.has_common_selection:
+        counts = Quadrature(catalog).counts(weights_fields=False)
+    else:
+        counts = counts_in_slices(catalog, z_edges)
+    model, penalty = _model(catalog, bins, z_edges)
+    with np.errstate(all="ignore"):
+        likelihood = partial(penalised, lambda point: counts.parts(model, point)[0], penalty)
+        best = maximize(likelihood, _start(model, counts, penalty), 1.0, 1e-3, 200)
+        if not best.converged:
+            raise ConvergenceError("The steps did not converge. Use fewer slices, or fit.")
+        covariance = inverse(best.information)
+        if counts.is_weighted:
+            covariance = (
+                covariance + covariance @ counts.excess_variance(counts.parts(model, best.point)[1]) @ covariance
+            )
+
+    fractions = (np.arange(POINTS_IN_A_BIN) + 0.5) / POINTS_IN_A_BIN
+    values = (bins.edges[:-1, None] + bins.widths[:, None] * fractions).ravel()
+    phi = np.full((len(bins.slices), bins.widths.size), np.nan)
+    gradient = np.zeros((*phi.shape, best.point.size))
+    for row, part in enumerate(bins.slices):
+        near, far = np.clip([part.near, part.far], space.near, space.far)
+        edges = np.linspace(near, far, DEPTHS_IN_A_SLICE + 1)
+        if edges[0] == edges[-1]:
+            continue
+        # The mean of a product of two functions is the product of their means.
+        z = (edges[1:] + edges[:-1]) / 2
+        across = model.basis(values, np.full(values.size, z[0]))
+        along = model.basis(np.full(z.size, values[0]), z) - across[:, :1]
+        weights = np.diff(space.volume(edges)) * np.exp(best.point @ along)
+        density = weights.sum() / np.ptp(space.volume(edges))
+        at_values = np.exp(np.minimum(best.point @ across, 300)).reshape(-1, POINTS_IN_A_BIN)
+        phi[row] = density * at_values.mean(axis=1)
+        in_values = density * (across.reshape(-1, *at_values.shape) * at_values).mean(axis=2).T
+        gradient[row] = in_values + np.outer(phi[row], along @ weights / weights.sum())
+    flat = gradient.reshape(phi.size, -1)
+    return Deconvolved(phi, flat @ covariance @ flat.T)
