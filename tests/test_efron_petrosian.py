@@ -120,3 +120,18 @@ def test_a_tolerance_below_the_rounding_of_long_sums_still_ends():
     windows = Windows.of(*doubly_truncated(20_000, np.random.default_rng(0)), 0.0).largest_connected()[0]
     strict, usual = (solve_masses(windows, np.ones(windows.cell.size), each)[0] for each in (1e-18, 1e-9))
     assert_allclose(strict, usual, rtol=1e-7)
+
+
+@pytest.mark.parametrize("seed", [0, 34])
+def test_masses_that_fall_over_seventeen_decades_are_self_consistent(seed):
+    rng = np.random.default_rng(seed)
+    low = rng.uniform(0, 40, 30_000)
+    y = low + rng.exponential(size=low.size)
+    y, low = (each[y < low + 3][:20_000] for each in (y, low))
+    fit = ts.efron_petrosian(ts.Sample(y, truncation=(low, low + 3)))
+    ordered, mass = np.sort(y), fit._curve.mass
+    first, last = np.searchsorted(ordered, low), np.searchsorted(ordered, low + 3, "right")
+    inverse = 1 / np.array([mass[start:stop].sum() for start, stop in zip(first, last, strict=True)])
+    for cell in (0, 7000, 15_000, 19_999):
+        assert mass[cell] * inverse[(first <= cell) & (cell < last)].sum() == pytest.approx(1, abs=1e-4)
+    assert mass[-1] < 1e-17

@@ -12,7 +12,7 @@ import numpy as np
 import truncsurv as ts
 from benchmarks.timing import print_header, print_row
 
-from . import fit_cases, regression_cases, sample_cases, selection_cases, survey_cases  # noqa: F401
+from . import fit_cases, noisy_cases, regression_cases, sample_cases, selection_cases, survey_cases  # noqa: F401
 from .trials import CASES, LEVELS
 
 SIZES = 30, 300, 3000
@@ -45,7 +45,7 @@ def is_calibrated(rows, standard_errors=STANDARD_ERRORS):
 
 def cell(rows, size):
     if rows is None:
-        return "refused"
+        return "none"
     text = ", ".join(f"{100 * rate:.{rows.shape[1] == 1:d}f}" for rate in rows.mean(axis=0))
     return text if size < 300 or is_calibrated(rows) else f"**{text}**"
 
@@ -61,7 +61,7 @@ def main(names):
             for name in names or CASES
         }
         for runs in ([future.result() for future in row] for row in futures.values()):
-            for claim, largest in runs[-2].items():
+            for claim, largest in runs[2].items():
                 counts = ", ".join(
                     str(min(len(run.get(claim, ())) for run in runs[first : first + 2])) for first in (0, 2, 4)
                 )

@@ -7,7 +7,7 @@ from scipy import stats
 import truncsurv as ts
 
 from .sample_cases import limited, seen
-from .trials import LEVELS, case, covers_parameter, rejects
+from .trials import LEVELS, case, covers, covers_parameter, rejects
 
 
 @case(400, 600, 400)
@@ -45,3 +45,32 @@ def noise_in_flux(rng, size, heavy):
     flux = 10 ** (x + rng.normal(0, 0.2, size)) + rng.normal(size=size)
     fit = ts.tobit(ts.Sample.from_snr(flux, error=1.0).log10(), {"x": x})
     yield "`tobit` slope, noise in flux", covers_parameter(fit, "x", 1)
+
+
+@case(200, 200, 50)
+def posteriors(rng, size, heavy):
+    x = rng.normal(size=size)
+    y = limited(x + rng.normal(size=size), np.full(size, 0.4 if heavy else -1.2))
+    fit = ts.tobit(y, {"x": x})
+    yield "`tobit` prediction", covers(lambda level: fit.predict({"x": 1.5}, level=level), 1.5)
+    posterior = fit.sample(rng=rng, progress=False)
+    yield "`tobit(...).sample()` slope", covers_parameter(posterior, "x", 1)
+    yield "`tobit(...).sample()` sigma", covers_parameter(posterior, "sigma", 1)
+
+
+@case(20, 200, 0)
+def planes(rng, size, heavy):
+    first, other, scatter, *noise = rng.normal(size=(6, size))
+    second = 0.7 * first + 0.51**0.5 * other
+    true = 1 + 2 * first - second + 0.6 * scatter
+    x = {"a": ts.Sample(first + 0.3 * noise[0], error=0.3)}
+    x["b"] = limited(second + 0.2 * noise[1], np.full(size, -0.8), error=0.2)
+    y = limited(true + 0.2 * noise[2], np.full(size, 1.4 if heavy else -0.4), error=0.2)
+    fit = ts.errors_in_variables(x, y, components=1, chains=2, rng=rng, progress=False)
+    yield (
+        "`errors_in_variables` plane",
+        np.mean([covers_parameter(fit, "a", 2), covers_parameter(fit, "b", -1)], axis=0),
+    )
+    found = fit.true_values()
+    pulls = np.abs(found[found.colnames[0]] - first) / found[found.colnames[1]]
+    yield "`errors_in_variables` true values", [np.mean(pulls < stats.norm.ppf(0.5 + each / 2)) for each in LEVELS]

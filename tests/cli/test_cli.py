@@ -185,7 +185,7 @@ def test_errors_on_x_are_not_accepted_and_ignored(command):
 
 
 def test_an_option_of_another_luminosity_function_is_refused(command):
-    status, _, error = command("lf", "data/galaxies.ecsv", "--survey", "data/galaxies.toml", "--error", 0.3)
+    status, _, error = command("lf", "data/galaxies.ecsv", "--survey", "data/galaxies.toml", "--fix", "alpha")
     assert (status, "only to --method fit" in error) == (2, True)
 
 

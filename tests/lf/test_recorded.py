@@ -1,4 +1,4 @@
-"""Numbers of release 0.2.0 on the shipped and the published catalogues. The changelog explains any that is absent."""
+"""Released numbers on the shipped and the published catalogues. One changes or goes only as the changelog says."""
 
 import json
 from pathlib import Path

@@ -13,6 +13,8 @@ from .ranges import Ranges, conjugate_gradients
 from .ties import count_below, count_up_to, tied_ranks
 
 MAX_NEWTON_STEPS = 200
+LONGEST_STEP = 10.0
+"""In e-folds. A longer step can make a bump in a tail, beside which the sums lose all their digits."""
 ROUNDING_PER_ROW = 1e-11
 CACHED_ROWS = 50_000
 BLOCKS_PER_WINDOW, FEWEST_BLOCKS, MOST_BLOCKS = 4, 24, 400
@@ -112,6 +114,7 @@ def solve_masses(windows: Windows, weights: Array, tolerance: float = 1e-9) -> t
             if worst < tolerance or previous / 2 < worst < ROUNDING_PER_ROW * weights.size:
                 return mass, visible
             step = _solve(ranges, mass, expected, share / visible, score, min(0.1, max(worst, 0.1 * tolerance / worst)))
+            step *= min(1.0, LONGEST_STEP / np.ptp(step))
             noise = 1e-13 * (abs(value) + seen.sum())
             for length in 0.5 ** np.arange(40):
                 trial = assess(mass * np.exp(length * (step - step.max())))

@@ -29,6 +29,16 @@ def difference_penalty(size: int, order: int) -> Array:
     return differences.T @ differences
 
 
+def sparing_cutoff(penalty: Array, step: float) -> Array:
+    """A penalty on ln(density), at nodes ``step`` apart in ln(luminosity), that lets an exponential cut-off go free.
+
+    Noise hides the cut-off, and a prior that knows only polynomials would then put too much beyond the knee.
+    """
+    cutoff = np.exp(step * (np.arange(len(penalty)) - len(penalty)))
+    pull = penalty @ cutoff
+    return penalty - np.outer(pull, pull) / (cutoff @ pull)
+
+
 def bending_penalty(size: int, step: float) -> Array:
     """A weak prior on ln(density), at nodes ``step`` apart in ln(luminosity): its curvature changes slowly."""
     # A Schechter function's third derivative is L / L*, and few objects lie beyond three times L*.

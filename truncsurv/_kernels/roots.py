@@ -30,6 +30,8 @@ class FallingSteps:
 
         The search ends when the crossing is bracketed to ``tolerance``, or the value is within ``close_enough``.
         """
+        from scipy.optimize import brentq
+
         inner = near
         side = 1.0 if self(inner) > level else -1.0
 
@@ -48,18 +50,12 @@ class FallingSteps:
             if excess(outer) < 0 or (side > 0 and excess(outer) == 0):
                 break
             inner, step = outer, 2 * step
-        # Illinois false position: the secant's speed while the function looks linear, and no stalling on a step.
-        at_inner, at_outer, moved = excess(inner), excess(outer), 0
-        while abs(outer - inner) > tolerance:
-            share = at_inner / (at_inner - at_outer) if at_inner * at_outer else 0.5
-            point = inner + min(max(share, 0.002), 0.998) * (outer - inner)
-            if point in (inner, outer):
-                break
+
+        def signed(point: float) -> float:
             value = excess(point)
             if abs(value) < close_enough:
-                return point
-            if value > 0 or (side < 0 and value == 0):
-                inner, at_inner, at_outer, moved = point, value, at_outer / (2 if moved > 0 else 1), 1
-            else:
-                outer, at_outer, at_inner, moved = point, value, at_inner / (2 if moved < 0 else 1), -1
-        return (inner + outer) / 2
+                return 0.0
+            # A stretch that lies on the level is beyond the crossing from the left, and before it from the right.
+            return value or -side * 1e-9
+
+        return brentq(signed, inner, outer, xtol=tolerance, maxiter=500)

@@ -9,7 +9,7 @@ from scipy.interpolate import BSpline
 
 from ..errors import ConvergenceError
 from . import Array
-from .hats import difference_penalty
+from .hats import difference_penalty, sparing_cutoff
 from .newton import Derivatives, Maximum, inverse, maximize
 
 F_SIZE, G_SIZE, ZONES = 24, 24, 2
@@ -27,6 +27,7 @@ class Basis:
 
     def __init__(self, low: float, high: float, size: int) -> None:
         self._ends = low, high
+        self.step = (high - low) / (size - 3)
         self._spline = BSpline(low + (high - low) * np.arange(-3, size + 1) / (size - 3), np.eye(size), 3)
         self._end_slopes = self._spline(self._ends, nu=1)
 
@@ -100,6 +101,13 @@ class SplineFit:
         )
         self.surface, maximum = self._start(maximum.point[-2])
         self.maximum = self._tune(maximum)
+
+    def spare_cutoff(self, e_folds: float) -> None:
+        """``e_folds`` is the change in ln(luminosity) for each unit of x."""
+        g = slice(F_SIZE, F_SIZE + G_SIZE)
+        for penalty in self._penalties:
+            if penalty[g, g].any():
+                penalty[g, g] = sparing_cutoff(penalty[g, g], e_folds * self.surface.g.step)
 
     def refit(self, likelihood: Callable[[Array], Derivatives], excess_variance: Callable[[Array], Array]) -> None:
         """Go on from here under another likelihood of the same surface, such as one that allows for noise."""

@@ -11,6 +11,7 @@ from numpy.polynomial import Legendre
 from scipy.special import chdtrc
 
 from .._kernels import Array, noise
+from .._kernels.condensing import condensed
 from ..curves.drawing import draw_curve
 from ..curves.estimating import fit_curve
 from ..errors import IdentifiabilityError, InputError, refuse_rows, require_choice
@@ -24,12 +25,14 @@ from ..results.hypothesis_test import HypothesisTest
 from ..results.result import ONE_SIGMA, Interval
 from ..sample.columns import on_axis, range_on_axis
 from ..sample.likelihood import RowLikelihood
+from ..sample.rows import ABOVE, BELOW, DETECTED, Rows
 from ..sample.sample import Sample, as_sample
 from .families import Family, family_for
 
 MOMENTS_TESTED = 2
 BISECTIONS = 64
 PILOT_ROWS = 3000
+CONDENSED_FROM = 10_000
 
 
 @dataclass(frozen=True)
@@ -166,6 +169,19 @@ class DistributionFit(Fit):
         return ax
 
 
+def _condensed(rows: Rows) -> Rows | None:
+    """Far fewer rows with the same likelihood, to 1e-7 a row; None unless they are many and differ only in value."""
+    is_plain = rows.error is None and rows.total_weights is None and not rows.has_between
+    if not is_plain or len(rows) < CONDENSED_FROM or any(np.any(end != end[0]) for end in rows.window):
+        return None
+    sides = [side for side in (BELOW, DETECTED, ABOVE) if (rows.side == side).any()]
+    values, counts = zip(*(condensed(rows.value[rows.side == side]) for side in sides), strict=True)
+    side = np.repeat(np.array(sides, dtype=np.int8), [each.size for each in values])
+    low, high = (np.full(side.size, end[0]) for end in rows.window)
+    shares = np.concatenate(counts)
+    return Rows(np.concatenate(values), side, None, low, high, counts=shares).take(np.flatnonzero(shares))
+
+
 def _inside(sample: Sample, within: Any) -> tuple[Sample, list[str]]:
     """The rows in a range, which becomes part of their windows."""
     low, high = range_on_axis(sample.axis, within, "within")
@@ -237,9 +253,10 @@ def fit_distribution(
         raise InputError("Every parameter is fixed. Leave at least one free.")
     parameters = Parameters(free)
     model = _Model(chosen, held, RowLikelihood(rows), parameters)
-    likelihood = model.likelihood()
+    few = _condensed(rows)
+    likelihood = (model if few is None else replace(model, rows=RowLikelihood(few))).likelihood()
     start = parameters.start
-    if len(rows) > 10 * PILOT_ROWS:
+    if few is None and len(rows) > 10 * PILOT_ROWS:
         # A share of the rows finds the way, so that all of them are needed only for the last steps.
         pilot = rows.take(np.arange(0, len(rows), len(rows) // PILOT_ROWS))
         start = maximize(replace(model, rows=RowLikelihood(pilot)).likelihood(), start).point

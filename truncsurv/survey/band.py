@@ -80,7 +80,10 @@ class Scale:
     def read(self, given: Any, what: str) -> Array:
         """The brightness of numbers, Quantities or text such as "-23 mag"."""
         found = numbers(quantity_from_text(given), what)
-        return self.brightness(found.values, self.unit_of(found.unit), what)
+        brightness = self.brightness(found.values, self.unit_of(found.unit), what)
+        if not self.is_magnitude and (brightness[np.isfinite(brightness)] > LARGEST_LOGARITHM).any():
+            raise InputError(f"{what} is far too large to be a logarithm, as the catalog's values are. Give its unit.")
+        return brightness
 
     def read_range(self, pair: Any, keyword: str) -> tuple[float, float]:
         """A range of brightness. Its ends may be in either order, or None and then in numerical order."""

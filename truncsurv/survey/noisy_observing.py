@@ -19,6 +19,7 @@ from .redshifts import Errors, Pdfs, Redshifts, Samples
 from .table_reading import Column, TableReading
 from .uncertain_depths import UncertainDepths
 
+OUTSIDE = "outside the redshift range"
 NOISIEST = 1.0
 """A catalogued flux is above its own error. A typical one that is not means that the errors are in another unit."""
 
@@ -75,7 +76,8 @@ class NoisyObservation(Observation):
             return super()._depths()
         self.uncertain = UncertainDepths(*self._redshifts(), self._criteria.dimming)
         self._table.exclude_blank(np.isnan(self.uncertain.best), "redshift")
-        self._table.exclude(~self.uncertain.is_inside, "outside the redshift range")
+        # The others stay for now, since they show how many lie just outside.
+        self._table.exclude(self.uncertain.is_exact & ~self.uncertain.is_inside, OUTSIDE)
         return np.clip(np.nan_to_num(self.uncertain.best), *self.uncertain.ends)
 
     def _brightness(self, argument: Any, keyword: str, scale: Scale) -> tuple[Array, Column]:
@@ -97,16 +99,21 @@ class NoisyObservation(Observation):
         weight, chance = self._listed_chances(flux, luminosity)
         self._flux_errors = None if self._columns.flux_error is None else self._errors_of(flux)
         if self.uncertain is not None:
+            rows = np.flatnonzero(self._table.kept)
+            apparent = luminosity[rows] - self._criteria.dimming(self._z[rows])
             weight = weight.copy()
-            weight[self._table.kept] *= self.uncertain.chances_inside(np.flatnonzero(self._table.kept))
+            weight[rows] *= self.uncertain.chances_inside(rows, apparent)
+            self._table.exclude(~self.uncertain.is_inside, OUTSIDE)
         return weight, chance
 
     def _errors_of(self, flux: Any) -> Array:
         """The first-order error of each brightness."""
         band, table = self._criteria.band, self._table
         assert band is not None
+        if not flux.size:
+            return np.zeros(0)
         column, name = table.data.resolve(self._columns.flux_error, "flux_error")
-        given = numbers(column if flux.size else np.zeros(0), name)
+        given = numbers(column, name)
         values = per_row(given.values, flux.size, name)
         table.exclude_blank(np.isnan(values), name)
         fix = "Give one-sigma errors."

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from .._kernels import Array
 from .._kernels.hats import hats, place
@@ -14,7 +15,7 @@ from .user_functions import evaluated
 
 BLOCK = 1_000_000
 """The cells that are worked on at once, so that no copy of the whole array is made."""
-ERROR_POINTS, ERROR_REACH = 40, 6.0
+ERROR_REACH = 6.0
 FEWEST_EFFECTIVE = 10
 """With fewer effective samples for a typical object, the logarithm of their mean is biased."""
 
@@ -102,11 +103,16 @@ class Redshifts:
         step = max(BLOCK // self._width, 1)
         return (slice(first, first + step) for first in range(0, max(self.size, 1), step))
 
-    def _weighted_places(self, rows: slice, basis: Basis) -> tuple[Array, Array]:
+    def _integrator(self, bases: Sequence[Basis]) -> Callable[[slice], list[Array]]:
         raise NotImplementedError
 
-    def _integrator(self, bases: Sequence[Basis]) -> Callable[[slice], list[Array]]:
-        return lambda rows: [_deposited(*self._weighted_places(rows, basis), basis) for basis in bases]
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and the standard deviation of each likelihood, over positive redshifts."""
+        nodes = np.array([0.0, max(self.span[1], 1.0)])
+        plain, times_z = self.integrals([Basis(nodes), Basis(nodes, np.asarray)])
+        total = np.maximum(plain.sum(axis=1), 1e-300)
+        mean = times_z.sum(axis=1) / total
+        return mean, np.sqrt(np.maximum(nodes[1] * times_z[:, 1] / total - mean**2, 0.0))
 
     def integrals(self, bases: Sequence[Basis]) -> list[Array]:
         """Of each object's likelihood against each basis."""
@@ -203,8 +209,8 @@ class Samples(Redshifts):
         z = np.where(is_drawn, self._cells[rows], self.span[1])
         return z, self._over_prior(is_drawn.astype(float), z, rows)
 
-    def _weighted_places(self, rows: slice, basis: Basis) -> tuple[Array, Array]:
-        return self._weights(rows)
+    def _integrator(self, bases: Sequence[Basis]) -> Callable[[slice], list[Array]]:
+        return lambda rows: [_deposited(*self._weights(rows), basis) for basis in bases]
 
 
 class Errors(Redshifts):
@@ -222,22 +228,33 @@ class Errors(Redshifts):
         self.is_blank = ~(own > 0) | np.isnan(z)
         self._error = np.where(self.is_blank, 1.0, own)
         # An error that grows with the true redshift has a longer tail on that side.
-        self._reach = ERROR_REACH * self._error * (1 if self._function is None else 1.5)
+        reach = ERROR_REACH * self._error * (1 if self._function is None else 1.5)
         self.size = z.size
-        self._width = ERROR_POINTS
+        self._width = 100
         self.span = (
-            (z - self._reach).min(where=~self.is_blank, initial=np.inf),
-            (z + self._reach).max(where=~self.is_blank, initial=-np.inf),
+            (z - reach).min(where=~self.is_blank, initial=np.inf),
+            (z + reach).max(where=~self.is_blank, initial=-np.inf),
         )
         self.description = "normal errors"
 
-    def _weighted_places(self, rows: slice, basis: Basis) -> tuple[Array, Array]:
-        points, weights = np.polynomial.legendre.leggauss(ERROR_POINTS)
+    def moments(self) -> tuple[Array, Array]:
+        return self._z, self._error
+
+    def _on_hats(self, rows: slice, basis: Basis) -> Array:
+        """In closed form between each two nodes, with the factor and the prior taken at the mean there."""
+        nodes = basis.nodes
         listed = np.nan_to_num(self._z[rows, None])
-        low, high = (np.clip(listed + side * self._reach[rows, None], *basis.nodes[[0, -1]]) for side in (-1, 1))
-        z = (low + high) / 2 + (high - low) / 2 * points
         error = self._error[rows, None]
         if self._function is not None:
-            error = np.maximum(evaluated(self._function, "z_error", np.maximum(z, 0.0))[0], 1e-9)
-        density = np.exp(-(((z - listed) / error) ** 2) / 2) / error
-        return z, self._over_prior(density * weights * (high - low) * ~self.is_blank[rows, None], z, rows)
+            error = np.maximum(evaluated(self._function, "z_error", (nodes[1:] + nodes[:-1]) / 2)[0], 1e-9)
+        low, high = (nodes[:-1] - listed) / error, (nodes[1:] - listed) / error
+        side = np.where(low > 0, -1.0, 1.0)  # the nearer tail loses no digits
+        mass = side * (ndtr(side * high) - ndtr(side * low)) * ~self.is_blank[rows, None]
+        pull = (np.exp(-(low**2) / 2) - np.exp(-(high**2) / 2)) / np.sqrt(2 * np.pi) / np.maximum(mass, 1e-300)
+        z = np.clip(listed + error * pull, nodes[:-1], nodes[1:])
+        terms = self._over_prior(mass, z, rows) * basis.factor(z)
+        upper = terms * (z - nodes[:-1]) / np.diff(nodes)
+        return np.pad(terms - upper, [(0, 0), (0, 1)]) + np.pad(upper, [(0, 0), (1, 0)])
+
+    def _integrator(self, bases: Sequence[Basis]) -> Callable[[slice], list[Array]]:
+        return lambda rows: [self._on_hats(rows, basis) for basis in bases]

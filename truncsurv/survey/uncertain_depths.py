@@ -4,6 +4,7 @@ import numpy as np
 
 from .._kernels import Array
 from .._kernels.hats import hats
+from ..errors import InputError
 from .dimming import Dimming
 from .measurements import Measurements, lattice_depths
 from .redshifts import Basis, Redshifts
@@ -15,16 +16,23 @@ IMPOSSIBLE = 1e-4
 """An object with less of its likelihood than this inside the range lies outside it."""
 CLEAR_GAIN = 10.0
 """The log-likelihood that objects outside the range must add before any are believed to be there."""
+MOST_DOUBT = 0.08
+"""The variance of the number inside the range, over that number, beyond which errors would be too small."""
 PILOT, EM_STEPS = 3000, 150
+OBJECTS_PER_GROUP, MOST_GROUPS = 150, 12
+"""Bright objects lie nearer, so each group of fluxes has its own distribution in redshift."""
 
 
 def _knot_widths(nodes: Array) -> Array:
     return np.convolve(np.diff(nodes), [0.5, 0.5])
 
 
-def _mixture(likelihoods: Array) -> tuple[Array, float]:
-    """The shares of the columns that best explain the rows, by expectation-maximisation, and their log-likelihood."""
-    shares = np.full(likelihoods.shape[1], 1 / likelihoods.shape[1])
+def _mixture(likelihoods: Array, widths: Array) -> tuple[Array, float]:
+    """The shares of the columns that best explain the rows, by expectation-maximisation, and their log-likelihood.
+
+    It starts from an even density, so that what the errors hide stays smooth.
+    """
+    shares = widths / widths.sum()
     for _ in range(EM_STEPS):
         shares *= (1 / (likelihoods @ shares)) @ likelihoods / len(likelihoods)
     return shares, float(np.log(likelihoods @ shares).sum())
@@ -45,22 +53,24 @@ class UncertainDepths:
 
         inside = np.linspace(near, space.far, INSIDE_KNOTS)
         # Beyond each end, knots start close and spread out.
-        spreading = np.linspace(0, 1, OUTSIDE_KNOTS) ** 2
+        spreading = np.linspace(0, 1, OUTSIDE_KNOTS) ** 1.5
         lowest = max(redshifts.span[0], 0.0)
         highest = max(redshifts.span[1], space.far)
         outside = [space.far + (highest - space.far) * spreading] if highest > space.far else []
         if lowest < space.near:
             outside.append(near + (lowest - near) * spreading[::-1])
         knots = [inside, *outside]
-        whole = Basis(np.array([0.0, highest]), lambda z: z)
-        volumes = Basis(self._depths, space.volume_gradient)
-        self._weights, moments, *on_knots = redshifts.integrals([volumes, whole, *map(Basis, knots)])
+        fine = np.geomspace(near, space.far, 2000)
+        gradient = space.volume_gradient(fine)
+        volumes = Basis(self._depths, lambda z: np.interp(z, fine, gradient))
+        self._weights, *on_knots = redshifts.integrals([volumes, *map(Basis, knots)])
 
-        self._means = np.hstack([each / _knot_widths(nodes) for each, nodes in zip(on_knots, knots, strict=True)])
+        self._knots = np.concatenate(knots)
+        self._widths = np.concatenate([_knot_widths(nodes) for nodes in knots])
+        self._means = np.hstack(on_knots) / self._widths
         total = np.maximum(sum(each.sum(axis=1) for each in on_knots), 1e-300)
         self._means /= total[:, None]
-        mean = moments.sum(axis=1) / total
-        self._spread = np.sqrt(np.maximum(highest * moments[:, 1] / total - mean**2, 0.0))
+        mean, self._spread = redshifts.moments()
         self.best = np.where(np.isnan(listed) & ~self.is_exact, mean, listed)
         """One redshift for each row, which may lie outside the range."""
         self.is_inside = np.where(
@@ -70,19 +80,37 @@ class UncertainDepths:
         )
         self._n_outside = 0.0
 
-    def chances_inside(self, rows: Array) -> Array:
+    def _pilot(self, rows: Array) -> Array:
+        return self._means[rows[np.argsort(self.best[rows], kind="stable")[:: -(-rows.size // PILOT)]]]
+
+    def _continuous(self) -> Array:
+        """From whole hats to the columns. Objects beyond an end of the range run on from those within it."""
+        is_part = self._knots[:, None] == np.unique(self._knots)
+        return is_part * self._widths[:, None] / (self._widths @ is_part)
+
+    def chances_inside(self, rows: Array, flux: Array) -> Array:
         """For these rows, from the distribution in redshift that they imply. All are 1 unless some are clearly not."""
-        chances = np.ones(rows.size)
-        is_uncertain = ~self.is_exact[rows]
-        means = self._means[rows[is_uncertain]]
-        if means.shape[1] == INSIDE_KNOTS or not len(means):
-            return chances
-        pilot = means[np.argsort(self.best[rows[is_uncertain]], kind="stable")[:: -(-len(means) // PILOT)]]
-        shares, free = _mixture(pilot)
-        if free > _mixture(pilot[:, :INSIDE_KNOTS])[1] + CLEAR_GAIN:
-            chances[is_uncertain] = means[:, :INSIDE_KNOTS] @ shares[:INSIDE_KNOTS] / (means @ shares)
-        self._n_outside = float(np.sum(1 - chances))
-        return np.maximum(chances, IMPOSSIBLE)
+        chances = np.ones(self.best.size)
+        uncertain = rows[np.argsort(flux, kind="stable")]
+        uncertain = uncertain[self._means[uncertain].any(axis=1)]
+        if self._widths.size == INSIDE_KNOTS or not self.is_inside[uncertain].any():
+            return chances[rows]
+        inside = slice(INSIDE_KNOTS)
+        pilot = self._pilot(uncertain[self.is_inside[uncertain]])
+        if _mixture(pilot, self._widths)[1] > _mixture(pilot[:, inside], self._widths[inside])[1] + CLEAR_GAIN:
+            joins = self._continuous()
+            for group in np.array_split(uncertain, np.clip(uncertain.size // OBJECTS_PER_GROUP, 1, MOST_GROUPS)):
+                shares = joins @ _mixture(self._pilot(group) @ joins, self._widths @ (joins > 0))[0]
+                chances[group] = self._means[group, inside] @ shares[inside] / (self._means[group] @ shares)
+        chances[~self.is_inside] = 0.0
+        self._n_outside = float(np.sum(1 - chances[rows[self.is_inside[rows]]]))
+        if chances[rows] @ (1 - chances[rows]) > MOST_DOUBT * chances[rows].sum():
+            raise InputError(
+                f"About {self._n_outside:.0f} objects lie outside z_range, which is of true redshift, and their errors "
+                "do not tell them from those inside. Widen it to all that the catalogue reaches; then use z_bins= or "
+                "lf.evolving. Give any cut on photometric redshift as the survey's completeness."
+            )
+        return np.maximum(chances[rows], IMPOSSIBLE)
 
     def measurements(self, rows: Array, z: Array) -> Measurements:
         """Of these rows, whose redshifts within the range are ``z``."""

@@ -19,7 +19,7 @@ from ..shared.quadrature import Quadrature
 from ..shared.smooth_result import SmoothLuminosityFunction
 
 GRID = 80, 64
-OBJECTS_PER_SLICE, FEWEST_SLICES, MOST_SLICES = 400, 3, 8
+OBJECTS_PER_SLICE, FEWEST_SLICES, MOST_SLICES = 400, 3, 5
 """For a quantity. Each slice needs enough objects to tell where it is complete."""
 LARGEST_LOG = 600
 
@@ -139,6 +139,8 @@ def schafer(catalog: Catalog, *, error: Any = None) -> SchaferLuminosityFunction
         cells.squares / effect**2,
     )
     model = _SmoothPhi(frame, fit.surface, float(np.log(density)))
+    if catalog.is_uncertain:
+        fit.spare_cutoff(np.log(10) * frame.scale[0] / catalog.scale.per_dex)
     if counts is not None:
         _refit(fit, model, counts, effect)
     covariance = fit.covariance

@@ -119,8 +119,8 @@ def _from_uncertain(catalog: Catalog, grid: Bins) -> BinnedLuminosityFunction:
     phi, covariance = (
         deconvolved(catalog, grid) if count.any() else (np.zeros(count.shape), np.zeros((count.size,) * 2))
     )
-    # Where nothing was found, the fit is only an extrapolation, and the Poisson limit holds.
-    share = np.where(count > 0, np.where(determined < DETERMINED, determined, 1.0), 0.0)
+    # Where nothing was found or is expected, the fit is only an extrapolation, and the Poisson limit holds.
+    share = np.where((count > 0) | (phi > one_object), np.where(determined < DETERMINED, determined, 1.0), 0.0)
     phi = np.where(np.isnan(one_object), np.nan, phi * share)
     covariance = covariance * np.outer(share, share)
     errors = BinErrors(np.diag(covariance).reshape(phi.shape) + 0 * phi, [covariance])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._kernels import Array
-from ..._kernels.hats import bending_penalty, difference_penalty, hats
+from ..._kernels.hats import bending_penalty, difference_penalty, hats, sparing_cutoff
 from ..._kernels.newton import Derivatives, inverse, maximize
 from ..._kernels.sheared_splines import Basis, penalised
 from ...errors import ConvergenceError, InputError
@@ -65,7 +65,8 @@ def _model(catalog: Catalog, bins: Bins, z_edges: Array) -> tuple[_Separable, Ar
     low, high = np.quantile(catalog.objects.value, [0.001, 1.0])
     size = int(np.ceil((high - low) / (step * per_dex))) + 4
     knots = np.zeros(0)
-    blocks = [bending_penalty(size, LN_10 * step) + 1e-3 * difference_penalty(size, 2) + 1e-6 * np.eye(size)]
+    bending = sparing_cutoff(bending_penalty(size, LN_10 * step), LN_10 * step)
+    blocks = [bending + 1e-3 * difference_penalty(size, 2) + 1e-6 * np.eye(size)]
     blocks *= z_edges.size - 1
     if catalog.has_common_selection:
         # Half follow the objects, and half the depth.

@@ -28,6 +28,7 @@ from .quadrature import BEYOND_BRIGHTEST_DEX
 PANEL_DEX = 0.05
 FEWEST_IN_A_GROUP, GROUPS = 20, 15
 FEWEST_IN_A_SLICE = 5
+SAFE_ERRORS = 1.5
 OBJECTS_PER_BIN, MOST_BINS = 60, 12
 
 
@@ -88,6 +89,9 @@ class OwnVolumes:
 
         per_dex = catalog.scale.per_dex
         low, high = visibility.complete_range(brightening, self._median_z)
+        if not catalog.counts_luminosity:
+            # Just above the limit, a steep function is fed by scatter from true values that are never seen.
+            low += SAFE_ERRORS * np.sqrt(np.mean(errors_of(catalog)[rows] ** 2))
         low = max(low, within[0] if np.isfinite(within[0]) else self.values.min())
         high = min(high, within[1], self.values.max() + BEYOND_BRIGHTEST_DEX * per_dex)
         self.range = low, high

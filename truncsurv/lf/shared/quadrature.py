@@ -31,8 +31,9 @@ class _Group(NamedTuple):
     lattice: Lattice | None = None
 
     def nodes(self, brightness: Array, z: Array, weight: Array, row: Array) -> Points:
-        if self.part is None or self.lattice is None or self.lattice.law is None:
+        if self.part is None or self.lattice is None:
             return Points(brightness, z, weight, row)
+        # Nodes read the lattice as objects do, or a flexible model would live on the difference.
         flux = brightness - self.part.field.dimming(z)
         is_read = (flux <= self.lattice.measured[-1]) & (flux >= self.lattice.true[0]) & (z >= self.lattice.depths[0])
         reading = Reading(self.lattice, self.lattice.chance, self.lattice.at(flux[is_read], z[is_read]))
@@ -65,7 +66,7 @@ class Quadrature:
         if part.measurements is None or not has_example:
             return _Group(Region([part.field]), part)
         own = field_lattice(part, parts, floor)
-        field = part.field if own.law is None else replace(part.field, selection=part.field.selection.split()[0])
+        field = replace(part.field, selection=part.field.selection.split()[0])
         return _Group(Region([field]), part, own)
 
     def _objects_of(self, group: _Group, stride: int) -> Points:
