@@ -1,12 +1,13 @@
 """Distributions and tests. Light means about 20% limits or 30% truncated away; heavy, about 65% and 70%."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 import truncsurv as ts
 
+from .mock_surveys import bare
 from .trials import case, covers, rejects
 
 
@@ -159,3 +160,36 @@ def correlation_intervals(rng, size, heavy):
             f"`{function.__name__}` interval",
             covers(correlated(function, rng, size, heavy).interval, true_coefficient(function, heavy)),
         )
+
+
+@case()
+def summaries(rng, size, heavy):
+    weights = rng.lognormal(0, 0.5, size)
+    values = rng.lognormal(0, 0.7, size)
+    limits = np.exp(0.7 * np.where(rng.random(size) < 0.2, -3, depths(rng, size, heavy)))
+    result = ts.summarize(limited(values, limits, unit="mJy", weights=weights))
+    shallow = 1 - ndtr(0.4 if heavy else -0.85)
+    truths = {"detected": 0.2 * ndtr(3) + 0.8 * shallow, "mean": np.exp(0.7**2 / 2), "median": 1}
+    for name, truth in truths.items():
+        yield f"`summarize` {name}, weighted", covers(partial(ends_in, result, name), truth)
+
+    x = rng.uniform(0, 3, size)
+    steps = limited(np.floor(x) + rng.normal(size=size), np.floor(x) + depths(rng, size, heavy))
+    result = ts.trend(steps, x, [0, 1, 2, 3])
+    yield "`trend` 84th percentile", covers(partial(ends_in, result, "q84"), np.arange(3) + ndtri(0.84))
+
+
+def ends_in(result, name, level):
+    return result.to_table(level)[f"{name}_lower", f"{name}_upper"].columns.values()
+
+
+@case()
+def groups_that_differ_in_a_control(rng, size, heavy):
+    """Unequal groups, whose values and limits both follow the controlled column."""
+    group = np.searchsorted([0.15, 0.45], (np.arange(size) + 0.5) / size)
+    mass = rng.normal(0.5 * group)
+    sample = limited(mass + 0.7 * rng.normal(size=size), 0.7 + 0.5 * (mass - 0.7) + depths(rng, size, heavy, 0.5))
+    keywords = {"by": group, "control": mass, "permutations": None if size > 30 else 199, "progress": False}
+    test = ts.compare(sample, **keywords)
+    yield "`compare(control=)`, unequal groups", rejects(test)
+    yield "`pairwise`, any of three", (float(np.nanmin(bare(test.pairwise().to_table()["pvalue_adjusted"])) < 0.05),)

@@ -16,11 +16,8 @@ print(evolution, fit, sep="\n")
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.8), layout="constrained")
 quasars.plot(left)
-fit.plot(right, z_bins=z_bins)
-binned.plot(right)
-handles, labels = right.get_legend_handles_labels()
-right.legend(handles[4:], labels[4:], frameon=False, loc="lower left")  # The curves repeat these entries.
-right.set(xlim=(-22.5, -29.5), ylim=(3e-10, 2e-5))
+fit.plot(binned.plot(right), label="Fit")
+right.set(xlim=(-21.5, -29.5), ylim=(1e-10, 2e-5))
 left.set_title("What a simulated survey sees")
 right.set_title("The luminosity function behind it")
 figure.savefig("quasar_luminosity_function.png", dpi=100)

@@ -1,3 +1,5 @@
+import re
+
 import astropy.units as u
 import numpy as np
 import pytest
@@ -26,7 +28,45 @@ def results():
     }
 
 
-@pytest.mark.parametrize("suffix", [".ecsv", ".fits", ".csv", ".tex"])
+@pytest.mark.parametrize("kind", ["latex", "deluxetable"])
+def test_latex_gives_back_values_to_their_errors_and_limits_whole(tmp_path, kind):
+    masses = ts.Sample([1.0, 2, 3, 5, 8, 13] * u.Mearth, upper_limit=[1, 0, 0, 1, 0, 0])
+    more = {"summary": ts.summarize(masses), "trend": ts.trend(masses, np.arange(6), [-2, -1, 3, 6])}
+    for name, result in (results() | more).items():
+        table = Table(result.to_table())
+        result.to_table().write(tmp_path / f"{name}.tex", kind)
+        back = ts.read(tmp_path / f"{name}.tex")
+        assert set(table.colnames) - set(back.colnames) <= {
+            each for each in table.colnames if re.match("[le]_|.*(error|lower|upper)$", each)
+        }
+        for column in (each for each in table.itercols() if each.dtype.kind == "f" and each.name in back.colnames):
+            stored, found = (np.ma.filled(each.astype(float), np.nan) for each in (column, back[column.name]))
+            signs = np.ma.filled(back[f"l_{column.name}"], "") if f"l_{column.name}" in back.colnames else ""
+            if column.name == "phi":  # an empty or undetermined bin is printed as its limit
+                stored = np.select([signs == "<", signs == ">"], [table["phi_upper"], table["phi_lower"]], stored)
+            elif f"l_{column.name}" in table.colnames:
+                assert (signs == table[f"l_{column.name}"]).all()
+            error = back.columns.get(f"e_{column.name.removesuffix('_least').removeprefix('e_')}", 0.0)
+            allowed = np.maximum(0.05 * np.ma.filled(error, 0), 0.005 * np.abs(stored))
+            assert (np.isclose(found, stored, 0, np.nan_to_num(allowed, posinf=0), equal_nan=True)).all(), column.name
+            assert str(back[column.name].unit) == str(column.unit) or not np.isfinite(stored).any()
+
+
+def test_latex_cells_are_as_a_journal_prints_them(tmp_path):
+    table = Table({"S": [1.7, 1.2, 0.52, 1.23456e-14] * u.mJy, "l_S": ["", "", "<", ""]})
+    table["e_S"] = [0.36, 0.3, 0.17, 3.21e-16] * u.mJy
+    table["E_S"] = [0.36, 0.4, 0.17, 3.21e-16] * u.mJy
+    table["JD"] = 2459000 + np.array([1, 2, 4, 900]) / 7
+    table["phi"] = np.ones(4) / u.Mpc**3
+    ts.write(table, tmp_path / "t.tex")
+    head, units, *rows = (line.split(" & ") for line in (tmp_path / "t.tex").read_text().splitlines() if "&" in line)
+    assert (head[:2], units[2]) == (["S", "JD"], r"(Mpc$^{-3}$) \\")
+    expected = [r"$1.70\pm0.36$", "$1.2^{+0.4}_{-0.3}$", "$<0.52$", r"$(1.235\pm0.032)\times10^{-14}$"]
+    assert [row[0] for row in rows] == expected
+    assert [row[1] for row in rows] == ["$2459000.1$", "$2459000.3$", "$2459000.6$", "$2459128.6$"]
+
+
+@pytest.mark.parametrize("suffix", [".ecsv", ".fits", ".csv"])
 def test_every_result_comes_back(tmp_path, suffix):
     for name, result in results().items():
         table = Table(result.to_table())

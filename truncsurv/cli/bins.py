@@ -18,17 +18,20 @@ def _logarithm(number: float, scale: Any) -> float:
     return math.log10(number) if number > LARGEST_LOGARITHM and not scale.is_magnitude else number
 
 
-def bin_edges(given: list[float], scale: Any) -> Any:
+def even_edges(first: float, last: float, step: float) -> Any:
     import numpy as np
 
     from ..lf.shared.binning import MAX_BINS
 
-    low, high = sorted(_logarithm(end, scale) for end in given[:2])
-    step = abs(given[2])
-    count = (high - low) / step + 1e-9 if step else math.inf
+    low, high = sorted((first, last))
+    count = (high - low) / abs(step) + 1e-9 if step else math.inf
     if not 1 <= count <= MAX_BINS + 1:
         raise InputError(f"--bins must make from 1 to {MAX_BINS:,} bins, but LOW HIGH STEP gives {count:.3g}.")
-    return np.round(low + step * np.arange(int(count) + 1), 10) << scale.logarithmic_unit
+    return np.round(low + abs(step) * np.arange(int(count) + 1), 10 - math.floor(min(math.log10(abs(step)), 0)))
+
+
+def bin_edges(given: list[float], scale: Any) -> Any:
+    return even_edges(_logarithm(given[0], scale), _logarithm(given[1], scale), given[2]) << scale.logarithmic_unit
 
 
 def range_of(given: list[str] | None, scale: Any) -> Any:

@@ -1,24 +1,19 @@
 """Test whether groups with limits share one distribution."""
 
 import argparse
-from pathlib import Path
-from typing import Any
 
 import truncsurv as ts
 
 from ..errors import InputError
+from .groups import add_group_arguments, read_groups
 from .outputs import add_output_arguments, write_outputs
 from .resampling import add_random_arguments, random_keywords
-from .samples import add_file_arguments, add_sample_arguments, complete_rows, read_sample, read_table
+from .samples import add_file_arguments, add_sample_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
-    parser.add_argument("column", metavar="COLUMN", help="the values and limits")
-    parser.add_argument("--by", metavar="COL", help="the column that labels the groups")
-    parser.add_argument(
-        "--against", type=Path, nargs="+", default=[], metavar="FILE", help="or files with the other groups"
-    )
+    add_group_arguments(parser)
     parser.add_argument(
         "--test",
         default="all",
@@ -32,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="a number, or exact; 0 for the large-sample p-value even in small groups",
     )
+    parser.add_argument("--pairwise", action="store_true", help="test each pair too, and give --output that table")
+    parser.add_argument("--at-risk", action="store_true", help="show the numbers at risk under --plot")
     add_sample_arguments(parser)
     add_random_arguments(parser)
     add_output_arguments(parser)
@@ -40,23 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> str:
     if (options.by is None) == (not options.against):
         raise InputError("Give either --by COL, or --against FILE.")
+    if options.at_risk and options.plot is None:
+        raise InputError("--at-risk needs --plot.")
     if options.prints_intervals and options.plot is None:
         raise InputError("A test has no interval: here --level sets only the bands of --plot.")
-    paths = [options.file, *options.against]
-    samples = [
-        read_sample(
-            options,
-            complete_rows(options, read_table(options, path), options.by, options.strata, options.control),
-            options.column,
-        )
-        for path in paths
-    ]
-    groups: Any = samples[0]
-    if options.against:
-        names = [path.name for path in paths]
-        if len(set(names)) < len(names):
-            names = [f"{index}: {path}" for index, path in enumerate(paths, start=1)]
-        groups = dict(zip(names, samples, strict=True))
+    groups = read_groups(options, options.strata, options.control)
     with random_keywords(options) as keywords:
         result = ts.compare(
             groups,
@@ -67,5 +52,8 @@ def run(options: argparse.Namespace) -> str:
             permutations=options.permutations,
             **keywords,
         )
-    write_outputs(options, result.to_table, lambda ax: result.plot(ax, level=options.level))
-    return str(result)
+        results = [result, result.pairwise(keywords.get("executor"))] if options.pairwise else [result]
+    write_outputs(
+        options, results[-1].to_table, lambda ax: result.plot(ax, level=options.level, at_risk=options.at_risk)
+    )
+    return "\n\n".join(map(str, results))

@@ -5,7 +5,7 @@ from typing import Any
 
 import truncsurv as ts
 
-from ..errors import TruncsurvError
+from ..errors import InputError, TruncsurvError
 from .outputs import add_output_arguments, write_outputs
 from .samples import add_file_arguments, add_sample_arguments, column_or_value, complete_rows, read_sample, read_table
 
@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("column", metavar="COLUMN", help="the values and limits")
     parser.add_argument("--by", metavar="COL", help="one curve for each value of this column")
     parser.add_argument("--within", nargs=2, metavar=("LOW", "HIGH"), help="condition on this range; none is open")
+    parser.add_argument("--at-risk", action="store_true", help="show the numbers at risk under --plot")
     add_sample_arguments(parser)
     add_output_arguments(parser)
 
@@ -45,6 +46,8 @@ def _summary(curve: "ts.Distribution", options: argparse.Namespace) -> str:
 
 
 def run(options: argparse.Namespace) -> str:
+    if options.at_risk and options.plot is None:
+        raise InputError("--at-risk needs --plot.")
     table = complete_rows(options, read_table(options), options.by)
     sample = read_sample(options, table, options.column)
     within = options.within and tuple(column_or_value(end, table) for end in options.within)
@@ -57,7 +60,12 @@ def run(options: argparse.Namespace) -> str:
 
     def draw(ax: Any) -> None:
         for group, curve in curves.items():
-            curve.plot(ax, level=options.level, label=None if group is None else f"{options.by} = {group}")
+            curve.plot(
+                ax,
+                level=options.level,
+                at_risk=options.at_risk,
+                label=None if group is None else f"{options.by} = {group}",
+            )
 
     write_outputs(options, lambda: _stacked(curves, options), draw)
     return "\n\n".join(

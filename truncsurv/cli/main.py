@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from .. import __version__
 from ..errors import InputError, TruncsurvError
 
-COMMANDS = ("distribution", "compare", "correlate", "regress", "fit", "lf", "counts", "simulate")
+COMMANDS = ("distribution", "summarize", "trend", "compare", "correlate", "regress", "fit", "lf", "counts", "simulate")
 ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 

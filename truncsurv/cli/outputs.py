@@ -25,6 +25,7 @@ class _Level(argparse.Action):
 def add_output_arguments(parser: argparse.ArgumentParser, *, level: bool = True) -> None:
     group = parser.add_argument_group("output")
     group.add_argument("--output", "-o", type=Path, metavar="FILE", help=f"write a table: {', '.join(TABLE_SUFFIXES)}")
+    group.add_argument("--deluxetable", action="store_true", help="make a .tex table AASTeX's, and not a tabular")
     group.add_argument("--plot", type=Path, metavar="FILE", help=f"write a figure: {', '.join(PLOT_SUFFIXES[:4])}")
     group.add_argument("--overwrite", action="store_true", help="replace files that exist")
     parser.set_defaults(prints_intervals=False)
@@ -61,6 +62,8 @@ def check_outputs(options: argparse.Namespace) -> None:
         if path.is_file() and not options.overwrite:
             raise InputError(f"{path} exists. Choose another name, or replace it with --overwrite.")
         require_writable(path, options.overwrite)
+    if options.deluxetable and (options.output is None or options.output.suffix.lower() != ".tex"):
+        raise InputError("--deluxetable needs --output with a .tex file.")
     if not 0 < getattr(options, "level", 0.5) < 1:
         raise InputError(f"--level must lie between 0 and 1, such as 0.95, not {options.level:g}.")
 
@@ -79,8 +82,10 @@ def write_outputs(options: argparse.Namespace, table: Callable[[], Any], draw: C
     if options.plot is not None:
         from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(6, 4.5), layout="constrained")
-        draw(figure.add_subplot())
+        from ..plotting.axes import fresh_axes
+
+        figure = Figure()
+        draw(fresh_axes(figure))
         # In memory first: matplotlib hides a full disk behind errors of its own.
         figure.savefig(picture, format=options.plot.suffix[1:].lower(), dpi=200)
     rows = None if options.output is None else table()
@@ -88,7 +93,11 @@ def write_outputs(options: argparse.Namespace, table: Callable[[], Any], draw: C
         if rows is not None:
             from ..io.writer import write
 
-            write(rows, files.enter_context(_written(options.output, options.overwrite)))
+            write(
+                rows,
+                files.enter_context(_written(options.output, options.overwrite)),
+                "deluxetable" if options.deluxetable else None,
+            )
         if options.plot is not None:
             files.enter_context(_written(options.plot, options.overwrite)).write_bytes(picture.getvalue())
 

@@ -39,7 +39,7 @@ LINES = ("akritas_theil_sen", "schmitt", "errors_in_variables")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
     parser.add_argument("y", metavar="Y", help="the column to explain")
-    parser.add_argument("covariates", nargs="*", metavar="X", help="its covariates")
+    parser.add_argument("covariates", nargs="*", metavar="X", help="its covariates; X:GROUP has a slope for each group")
     group = parser.add_argument_group("options of some methods")
     group.add_argument("--estimator", choices=("ml", "two-step", "semiparametric"), help="how to estimate")
     group.add_argument("--distribution", choices=("normal", "logistic", "t"), help="the law of the errors")
@@ -85,11 +85,13 @@ def _x_error(options: argparse.Namespace, table: Any) -> str | None:
     """The option if it is given; else the first X's ``e_`` column, which a Sample would not pick up by itself."""
     import numpy as np
 
+    from ..sample.covariates import split_name
+
     if options.x_error is not None or options.exact_covariates or not options.covariates:
         return options.x_error
     if options.method not in LINES and not uses_options(options, "x_"):
         return None
-    listed = f"e_{table.full_name(options.covariates[0])}"
+    listed = f"e_{table.full_name(split_name(options.covariates[0], table)[0])}"
     return listed if listed in table and not np.ma.is_masked(table[listed]) else None
 
 
@@ -121,8 +123,11 @@ def _fit(options: argparse.Namespace, table: Any, keywords: dict[str, Any]) -> A
         )
     y, covariates = read_sample(options, table, options.y), {name: name for name in names}
     if names and uses_options(options, "x_"):
-        x = read_sample(options, table, names[0], "x_")
-        covariates = {x.name: x} | {name: name for name in names[1:]}
+        from ..sample.covariates import split_name
+
+        column, group = split_name(names[0], table)
+        x = read_sample(options, table, column, "x_")
+        covariates = {x.name if group is None else f"{x.name}:{group}": x} | {name: name for name in names[1:]}
     return getattr(ts, method)(y, covariates, **keywords)
 
 

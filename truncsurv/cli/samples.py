@@ -48,6 +48,9 @@ def add_sample_arguments(parser: argparse.ArgumentParser, prefix: str = "", titl
     group.add_argument(f"--{prefix}to", metavar="UNIT", help="convert to this unit")
     group.add_argument(f"--{prefix}log10", action="store_true", help="take the logarithm")
     if not prefix:
+        ratio = group.add_mutually_exclusive_group()
+        ratio.add_argument("--over", metavar="COL", help="divide by this column, for a ratio")
+        ratio.add_argument("--minus", metavar="COL", help="subtract this column, for a ratio of logarithms")
         group.add_argument("--weights", metavar="COL", help="sampling weights")
         group.add_argument("--counts", metavar="COL", help="how many objects each row stands for")
 
@@ -118,7 +121,7 @@ def complete_rows(options: argparse.Namespace, table: Any, *names: str | None) -
 
 def uses_options(options: argparse.Namespace, prefix: str = "") -> bool:
     """Whether any option describes the column that has this prefix."""
-    names = (*COLUMN_KEYWORDS, "unit", "truncation", "snr", "to", "log10", "weights", "counts")
+    names = (*COLUMN_KEYWORDS, "unit", "truncation", "snr", "to", "log10", "weights", "counts", "over", "minus")
     return any(getattr(options, prefix + name, None) not in (None, False) for name in names)
 
 
@@ -141,5 +144,9 @@ def read_sample(options: argparse.Namespace, table: Any, column: str, prefix: st
         raise InputError("--snr needs --error, and takes the place of the other options about limits.")
     else:
         sample = ts.Sample.from_snr(column, threshold=given["snr"], **keywords)
+    other = given.get("over") or given.get("minus")
+    if other is not None:
+        below = ts.Sample(other, data=table, missing=options.missing, missing_values=options.missing_values)
+        sample = sample / below if given["over"] else sample - below
     sample = sample if given["to"] is None else sample.to(given["to"])
     return sample.log10() if given["log10"] else sample

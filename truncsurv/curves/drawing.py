@@ -2,23 +2,35 @@
 
 from typing import Any
 
+import astropy.units as u
 import numpy as np
 
 from .._kernels import Array
 from .._kernels.curve import Curve
-from ..errors import require_choice
+from ..errors import InputError, require_choice
 from ..plotting import axes, curves, lines
 from ..results.result import sigmas
-from ..sample.rows import ABOVE, BELOW, BETWEEN
+from ..sample.axis import Axis
+from ..sample.rows import ABOVE, BELOW, BETWEEN, Rows
 from ..sample.sample import Sample
+from .estimating import numbers_at_risk
 
 MAX_ARROWS = 150
+FIRST_ROW, ROW_HEIGHT = 46, 12
+"""In points below the axis, clear of its label."""
 LOG_SPAN = 30
 """Positive values that span more than this factor get a logarithmic axis."""
 
 
 def draw_curve(
-    sample: Sample, curve: Curve, ax: Any, kind: str | None, level: float, label: Any, style: dict[str, Any]
+    sample: Sample,
+    curve: Curve,
+    ax: Any,
+    kind: str | None,
+    level: float,
+    label: Any,
+    style: dict[str, Any],
+    at_risk: bool = False,
 ) -> Any:
     """A curve with its band and its limits, on the axis and of the kind that any earlier curve there has."""
     sigmas(level)
@@ -59,22 +71,52 @@ def draw_curve(
         axes.draw_points(ax, across(limits), height, -side if is_reversed else side, color=colour)
     if ax.get_yscale() == "linear":
         ax.set_ylim(-0.03, 1.03)
+    if at_risk:
+        draw_at_risk(ax, sample, colour)
     axes.legend(ax)
     return ax
 
 
-def draw_scatter(x: Sample, y: Sample, ax: Any, *, may_be_log: bool = False) -> Any:
+def draw_at_risk(ax: Any, sample: Sample, colour: Any) -> None:
+    """A row of numbers under the axis, at its ticks. Each further curve's goes below, and all follow the new ticks."""
+    if not sample.rows.product_limit_direction:
+        raise InputError("There are numbers at risk only with limits on one side, and truncation on the other.")
+    rows = ax.__dict__.setdefault("_truncsurv_at_risk", [])
+    rows.append((sample, colour))
+    for text in ax.__dict__.pop("_truncsurv_at_risk_texts", ()):
+        text.remove()
+    low, high = sorted(ax.get_xlim())
+    ticks = np.array([tick for tick in ax.get_xticks() if low <= tick <= high])
+    axis = ax._truncsurv_curve[0]
+    look = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points", "ha": "center", "fontsize": "small"}
+    texts = [ax.annotate("At risk", (0, 0), (-8, -FIRST_ROW), **(look | {"xycoords": "axes fraction", "ha": "right"}))]
+    for index, (each, own) in enumerate(rows):
+        numbers = numbers_at_risk(each, ticks if axis.unit is None else each.axis.take(ticks, axis.unit, "the axis"))
+        offset = 0, -FIRST_ROW - ROW_HEIGHT * index
+        texts += [ax.annotate(str(n), (x, 0), offset, color=own, **look) for x, n in zip(ticks, numbers, strict=True)]
+    ax._truncsurv_at_risk_texts = texts
+
+
+def label_axes(ax: Any, x: Axis, y: Axis) -> None:
+    """A covariate in plain mag may be a colour or an extinction, so only one with a zero point runs backward."""
+    axes.label_axis(ax.xaxis, x.name, x.unit, isinstance(x.unit, u.MagUnit))
+    axes.label_axis(ax.yaxis, y.name, y.unit, y.is_magnitude)
+
+
+def draw_rows(ax: Any, x: Rows, y: Rows, colour: Any = None, **look: Any) -> None:
+    is_between = x.side == BETWEEN
+    across = np.where(is_between, x.value / 2 + x.high / 2, x.value)
+    lines.draw_data(ax, across, y.low, y.high, x.side * ~is_between, y.errors, x.errors, colour, **look)
+
+
+def draw_scatter(x: Sample, y: Sample, ax: Any, *, may_be_log: bool = False, faint: bool = False) -> Any:
     """One sample against another, with arrows at the limits of both."""
     ax = axes.axes(ax)
-    for sample, axis, set_scale in ((x, ax.xaxis, ax.set_xscale), (y, ax.yaxis, ax.set_yscale)):
-        if (
-            may_be_log
-            and not sample.axis.is_logarithmic
-            and 0 < LOG_SPAN * sample.rows.value.min() < sample.rows.value.max()
-        ):
+    for sample, set_scale in ((x, ax.set_xscale), (y, ax.set_yscale)):
+        values = sample.rows.value
+        span = LOG_SPAN**0.5 if ax.get_xscale() == "log" else LOG_SPAN  # a power law is best seen as a line
+        if may_be_log and not sample.axis.is_logarithmic and 0 < span * values.min() < values.max():
             set_scale("log")
-        axes.label_axis(axis, sample.name, sample.unit, sample.axis.is_magnitude)
-    is_between = x.rows.side == BETWEEN
-    across = np.where(is_between, x.rows.value / 2 + x.rows.high / 2, x.rows.value)
-    lines.draw_data(ax, across, y.rows.low, y.rows.high, x.rows.side * ~is_between, y.rows.errors, x.rows.errors)
+    label_axes(ax, x.axis, y.axis)
+    draw_rows(ax, x.rows, y.rows, **({"alpha": 0.4} if faint else {}))
     return ax

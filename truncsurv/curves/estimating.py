@@ -1,14 +1,15 @@
 """The nonparametric maximum-likelihood curve of a sample, by whichever kernel its limits and windows allow."""
 
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .._kernels import Array
-from .._kernels.curve import Curve, Reflected
+from .._kernels.curve import LARGEST, Curve, Reflected
 from .._kernels.double_truncation import DoublyTruncated, Windows
 from .._kernels.product_limit import ProductLimit, empty_risk_gaps
-from .._kernels.ties import slack
+from .._kernels.ties import count_below, count_up_to, slack
 from ..errors import IdentifiabilityError
 from ..sample.rows import ABOVE, BELOW
 from ..sample.sample import Sample
@@ -90,6 +91,19 @@ def fit_curve(sample: Sample) -> Curve:
     if sample.rows.product_limit_direction:
         return _product_limit(sample)
     return fit_turnbull(sample) if sample.rows.is_censored else _doubly_truncated(sample)
+
+
+def numbers_at_risk(sample: Sample, x: Array) -> Array:
+    """How many objects would have been detected at each x: those that had reached it, and whose windows hold it."""
+    rows, direction = sample.rows.upward(prefer_mirrored=not sample.axis.is_magnitude)
+    counts = np.ones(len(rows), dtype=int) if rows.counts is None else rows.counts.astype(int)
+
+    def number(values: Array, count: Callable[[Array, Array, float], Array]) -> Array:
+        order = np.argsort(values)
+        return np.append(0, np.cumsum(counts[order]))[count(values[order], direction * x, sample.axis.floor)]
+
+    entered = counts.sum() if rows.window_low is None else number(np.maximum(rows.window_low, -LARGEST), count_up_to)
+    return entered - number(rows.value, count_below)
 
 
 def _weakest_limit(sample: Sample, curve: Curve, side: int) -> float:

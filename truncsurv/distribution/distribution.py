@@ -1,7 +1,7 @@
 """The result of every nonparametric estimator."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from astropy.table import QTable
 from .._kernels import Array
 from .._kernels.curve import Curve
 from ..curves.drawing import draw_curve
-from ..curves.estimating import quantile_of
+from ..curves.estimating import numbers_at_risk, quantile_of
 from ..errors import InputError
 from ..results.estimate import Estimate
 from ..results.result import ONE_SIGMA, Interval, Result, sigmas
@@ -92,7 +92,8 @@ class Distribution(Result):
         """The mean, with Miller's error.
 
         Mass beyond the last limit counts at that limit, and the mean is then marked as a limit. With such mass on
-        both sides it is not even a bound, and is NaN.
+        both sides it is not even a bound, and is NaN. If all the values are positive, in a linear unit, that mass
+        may as well lie at 0, which gives the mean's ``least``.
         """
         curve, positions = self._curve, self._curve.positions
         open_below, open_above = np.isinf(curve.low[0]), np.isinf(curve.high[-1])
@@ -101,9 +102,14 @@ class Distribution(Result):
         scale = (positions[-1] - positions[0]) or 1.0
         error = scale * np.sqrt(curve.linear_variance((positions - positions[0]) / scale))
         limit = "<" if open_below else ">" if open_above else ""
-        return self._estimate(
+        mean = self._estimate(
             "mean", float(positions @ curve.mass), error if positions.size > 1 else np.inf, None, limit
         )
+        axis = self.sample.axis
+        if not open_below or axis.unit is None or axis.is_logarithmic or self.sample.rows.value.min() <= 0:
+            return mean
+        note = "its lower end takes the values below every detection to be 0 or more"
+        return replace(mean, _least=float(positions[1:] @ curve.mass[1:]), notes=(*mean.notes, note))
 
     def quantile(self, q: float) -> Estimate:
         """The value below which a fraction ``q`` lies, with the interval that inverts the band.
@@ -141,7 +147,8 @@ class Distribution(Result):
 
         ``x`` is the detection, or the limit (flagged in ``l_x``) beyond which mass lies. Where mass lies in
         finite intervals, ``x`` is the top of each and ``x_low`` its bottom. ``cdf``, ``sf``, their
-        ``error`` and the cdf's ``lower`` and ``upper`` bounds hold just above the row's mass.
+        ``error`` and the cdf's ``lower`` and ``upper`` bounds hold just above the row's mass. A product-limit
+        curve has the numbers ``at_risk``.
         """
         sigmas(level)
         curve, axis = self._curve, self.sample.axis
@@ -153,6 +160,8 @@ class Distribution(Result):
         lower, upper = curve.band(cuts, level)
         columns |= {"mass": curve.mass, "cdf": curve.below[1:], "sf": curve.above[1:]}
         columns |= {"error": np.sqrt(curve.variance(cuts)), "lower": lower, "upper": upper}
+        if self.sample.rows.product_limit_direction:
+            columns["at_risk"] = np.where(flags == "", numbers_at_risk(self.sample, curve.positions), 0)
         notes = [*self.sample.describe(), *self.notes]
         return self._table(columns, variable=axis.name, level=level, log_likelihood=self.log_likelihood, notes=notes)
 
@@ -161,7 +170,14 @@ class Distribution(Result):
         return [self.sample.summary, *self.notes, *summary]
 
     def plot(
-        self, ax: Any = None, *, kind: str | None = None, level: float = ONE_SIGMA, label: Any = None, **style: Any
+        self,
+        ax: Any = None,
+        *,
+        kind: str | None = None,
+        level: float = ONE_SIGMA,
+        label: Any = None,
+        at_risk: bool = False,
+        **style: Any,
     ) -> Any:
         """Draw the curve with its band, and an arrow at each limit. Returns the Axes.
 
@@ -175,7 +191,9 @@ class Distribution(Result):
             The level of the band.
         label : str, optional
             For the legend.
+        at_risk : bool
+            Whether to list the numbers at risk under the axis.
         **style
             Passed to `matplotlib.axes.Axes.plot`.
         """
-        return draw_curve(self.sample, self._curve, ax, kind, level, label, style)
+        return draw_curve(self.sample, self._curve, ax, kind, level, label, style, at_risk)

@@ -17,6 +17,7 @@ from ..sample.columns import checked_edges, on_axis
 from ..sample.sample import Sample
 
 MAX_BINS = 2000
+WHOLE = 0.9
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -105,14 +106,26 @@ class Histogram(Result):
         return [self.sample.summary, *self.notes]
 
     def plot(self, ax: Any = None, *, level: float = ONE_SIGMA, label: Any = None, **style: Any) -> Any:
-        """Draw the fraction in each bin, with its interval. Returns the Axes."""
-        ax, axis, columns = axes.axes(ax), self.sample.axis, self._columns(level)
+        """Draw the fraction in each bin, with its interval. Bins that the data do not determine are hatched."""
+        ax = axes.axes(ax)
+        axis = self.sample.axis
+        edges = self._edges
+        window = self.sample.rows.window
+        # A bin that is partly outside every window holds too few, and would look like a turnover.
+        is_whole = np.diff(edges.clip(window[0].min(), window[1].max())) > WHOLE * np.diff(edges)
+        columns = {name: np.where(is_whole, values, np.nan) for name, values in self._columns(level).items()}
         axes.label_axis(ax.xaxis, axis.name, axis.unit, axis.is_magnitude)
-        style = {"linewidth": 1.5} | style | ({} if label is None else {"label": axes.literal(label)})
-        colour = ax.stairs(columns["fraction"], self._edges, **style).get_edgecolor()
-        ax.vlines(
-            (self._edges[1:] + self._edges[:-1]) / 2, columns["lower"], columns["upper"], color=colour, linewidth=1
-        )
+        style = style | ({} if label is None else {"label": axes.literal(label)})
+        x = np.repeat(edges, 2)[1:-1]
+        colour = ax.plot(x, np.repeat(columns["fraction"], 2), **style)[0].get_color()
+        ax.vlines((edges[1:] + edges[:-1]) / 2, columns["lower"], columns["upper"], color=colour, linewidth=1)
+        is_unknown = np.isnan(columns["fraction"])
+        if is_unknown.any():
+            hatch = {"facecolor": "none", "edgecolor": colour, "hatch": "//", "linewidth": 0, "alpha": 0.35}
+            where = np.repeat(is_unknown, 2)
+            ax.fill_between(x, 0, 1, where=where, transform=ax.get_xaxis_transform(), label="Not determined", **hatch)
+        if ax.get_yscale() == "linear":
+            ax.set_ylim(bottom=0, auto=None)
         ax.set_ylabel("Fraction in each bin")
         axes.legend(ax)
         return ax

@@ -30,6 +30,7 @@ from ..sample.sample import Sample, as_sample
 from .families import Family, family_for
 
 MOMENTS_TESTED = 2
+IN_WORDS = {"norm": "Normal", "lognorm": "Log-normal", "expon": "Exponential", "weibull_min": "Weibull"}
 BISECTIONS = 64
 PILOT_ROWS = 3000
 CONDENSED_FROM = 10_000
@@ -163,7 +164,8 @@ class DistributionFit(Fit):
 
         across = x if axis.unit is None else axis.take(x, self.data.unit, self.data.name)
         lower, upper = self._band(height, level).clip(0, 1)
-        label = axes.literal(style.pop("label", self._model.family.name))
+        name = self._model.family.name
+        label = axes.literal(style.pop("label", f"{IN_WORDS.get(name, name.capitalize())} fit"))
         lines.draw_line(ax, across, height(self._values), (lower, upper), None, label=label, **style)
         axes.legend(ax)
         return ax

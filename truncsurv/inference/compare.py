@@ -1,10 +1,11 @@
 """Tests of whether groups with limits or truncation share one distribution."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 from astropy.table import QTable
@@ -22,6 +23,7 @@ from ..sample.columns import categories
 from ..sample.data import Data
 from ..sample.pairing import pooled
 from ..sample.sample import MAX_GROUPS, Sample, as_sample, exact_column, on_one_axis
+from .pairwise import Pairwise
 from .permutation import affordable_permutations, permutation_pvalues
 
 TESTS = {
@@ -33,8 +35,28 @@ TESTS = {
     "tarone-ware": "Tarone-Ware test",
     "turnbull": "Wilcoxon test on the pooled Turnbull curve",
 }
+MOST_PAIRED = 50
 FEW_DETECTIONS, SMALL_GROUP = 10, 20
 """Below either, the logrank test at 5% can reject a true null 6.5% of the time or more."""
+
+
+class _Held(NamedTuple):
+    """What is held fixed: each row's stratum, or its value of a continuous column."""
+
+    name: str
+    values: Array
+    is_continuous: bool
+
+    def take(self, rows: Array) -> "_Held":
+        return self._replace(values=self.values[rows])
+
+    def strata(self) -> Array:
+        """With root n ranges of a continuous column, what they leave uncontrolled shrinks as 1 / n."""
+        values = self.values
+        if self.is_continuous:
+            count = int(np.ceil(np.sqrt(values.size)))
+            values = np.searchsorted(np.sort(values), values) * count // values.size
+        return np.unique(values, return_inverse=True)[1]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -54,6 +76,10 @@ class Comparison(HypothesisTest):
     _pooled: Sample
     _labels: Array
     _names: Sequence[str]
+    _levels: Sequence[Any]
+    """The names, without that of the column which labels them."""
+    _held: _Held | None
+    _test_again: Callable[..., "Comparison"]
 
     @cached_property
     def groups(self) -> Mapping[str, Sample]:
@@ -74,16 +100,67 @@ class Comparison(HypothesisTest):
     def to_table(self) -> QTable:
         return self._table(self._printed(), variable=self._pooled.name, df=self.df, notes=self._notes())
 
-    def plot(self, ax: Any = None, *, kind: str | None = None, level: float = ONE_SIGMA, **style: Any) -> Any:
-        """Overlay the groups' curves, with the p-value above the legend. Returns the Axes."""
-        for name, sample in self.groups.items():
+    def pairwise(self, executor: Executor | None = None) -> Pairwise:
+        """The first test on each pair of groups alone, with p-values adjusted for their number (Holm 1979)."""
+        if len(self._names) > MOST_PAIRED:
+            raise InputError(f"pairwise takes up to {MOST_PAIRED} groups, and there are {len(self._names)}.")
+        test = next(iter(self.tests))
+        pairs = list(combinations(range(len(self._names)), 2))
+        z, pvalues = np.full((2, len(pairs)), np.nan)
+        notes = [] if self._held is None else [f"compared at fixed {self._held.name}"]
+        for index, pair in enumerate(pairs):
+            rows = np.flatnonzero(np.isin(self._labels, pair))
+            labels = (self._labels[rows] == pair[1]).astype(np.int16)
+            names = [self._names[each] for each in pair]
+            part = Sample.from_rows(self._pooled.axis, self._pooled.rows.take(rows))
             try:
-                ax = draw_curve(sample, fit_curve(sample), ax, kind, level, name, style)
+                found = self._test_again(
+                    _Groups(part, labels, names, names, self._held and self._held.take(rows)), test, executor
+                )
+            except IdentifiabilityError as error:
+                notes.append(f"{' and '.join(names)}: {error}")
+                continue
+            z[index], pvalues[index] = found.z, found.pvalue
+        named = [(self._levels[first], self._levels[second]) for first, second in pairs]
+        references = (*self.references, "Holm 1979, Scand. J. Stat. 6, 65")
+        return Pairwise(f"{TESTS[test]}, on each pair", named, z, pvalues, notes, references)
+
+    def _matched(self, held: _Held) -> dict[str, Sample]:
+        """The groups, weighted alike over the strata that hold them all (Li, Morgan and Zaslavsky 2018)."""
+        stratum = held.strata()
+        rows = self._pooled.rows
+        shape = stratum.max() + 1, len(self._names)
+        sizes = np.bincount(stratum * shape[1] + self._labels, rows.given_weights, np.prod(shape)).reshape(shape)
+        with np.errstate(divide="ignore"):
+            weights = rows.given_weights / np.sum(1 / sizes, axis=1)[stratum] / sizes[stratum, self._labels]
+        members = {name: (self._labels == code) & (weights > 0) for code, name in enumerate(self._names)}
+        weighted = replace(rows, weights=weights)
+        return {
+            name: Sample.from_rows(self._pooled.axis, weighted.take(each))
+            for name, each in members.items()
+            if each.any()
+        }
+
+    def plot(
+        self, ax: Any = None, *, kind: str | None = None, level: float = ONE_SIGMA, at_risk: bool = False, **style: Any
+    ) -> Any:
+        """Overlay the groups' curves, with the p-value above the legend. Returns the Axes.
+
+        Under ``strata`` or ``control``, the groups are weighted to match in that column, as the test compares them.
+        """
+        groups = self.groups
+        title = f"{next(iter(self.tests))} p = {self.pvalue:.2g}"
+        if self._held is not None:
+            matched = self._matched(self._held)
+            groups = matched or groups
+            title = f"Matched in {self._held.name}: {title}" if matched else f"Not matched in {self._held.name}"
+        ax = axes.axes(ax)
+        for name, sample in groups.items():
+            try:
+                draw_curve(sample, fit_curve(sample), ax, kind, level, name, style, at_risk)
             except IdentifiabilityError:
-                ax = axes.axes(ax)
                 ax.plot([], [], " ", label=axes.literal(f"{name}: its curve is not determined"))
-                axes.legend(ax)
-        ax.get_legend().set_title(f"{next(iter(self.tests))} p = {self.pvalue:.2g}", prop={"size": "small"})
+        axes.legend(ax, axes.literal(title))
         return ax
 
 
@@ -148,23 +225,20 @@ def _for_each_part(argument: Any, keyword: str, parts: list[Sample]) -> list[Any
     raise InputError(f"{keyword!r} has shape {np.shape(argument)}, but there are {sum(map(len, parts))} rows.")
 
 
-def _strata(strata: Any, parts: list[Sample]) -> Array:
+def _strata(strata: Any, parts: list[Sample]) -> _Held:
     labels = []
     for part, argument in zip(parts, _for_each_part(strata, "strata", parts), strict=True):
         levels, index = categories(*part.data.resolve(argument, "strata"), len(part), part.data.origin)
         labels.append(np.array(levels)[index])
-    return np.unique(np.concatenate(labels), return_inverse=True)[1]
+    return _Held(strata if isinstance(strata, str) else "strata", np.concatenate(labels), False)
 
 
-def _strata_of_control(control: Any, parts: list[Sample]) -> Array:
-    """Narrow ranges of a continuous column. With root n of them, what they leave uncontrolled shrinks as 1 / n."""
+def _control(control: Any, parts: list[Sample]) -> _Held:
     arguments = _for_each_part(control, "control", parts)
     read = [exact_column(each, "control", part.data, len(part)) for part, each in zip(parts, arguments, strict=True)]
     axis = next((axis for _, axis in read if axis.unit is not None), read[0][1])
     values = np.concatenate([axis.take(numbers, own.unit, own.name) for numbers, own in read])
-    count = int(np.ceil(np.sqrt(values.size)))
-    ranks = np.searchsorted(np.sort(values), values)
-    return np.unique(ranks * count // values.size, return_inverse=True)[1]
+    return _Held(axis.name, values, True)
 
 
 def _shared_strata(stratum: Array, labels: Array, names: list[str]) -> list[Array]:
@@ -188,10 +262,15 @@ def _is_small(sample: Sample, labels: Array, members: list[Any]) -> bool:
     return bool(np.min(sizes) < SMALL_GROUP or len(sample) - sample.n_limits < FEW_DETECTIONS)
 
 
-def _grouped(
-    samples: tuple[Any, ...], by: Any, strata: Any, control: Any
-) -> tuple[Sample, Array, list[str], Array | None]:
-    """The pooled sample, each row's group, the groups' names, and each row's stratum."""
+class _Groups(NamedTuple):
+    pooled: Sample
+    labels: Array
+    names: list[str]
+    levels: list[Any]
+    held: _Held | None
+
+
+def _grouped(samples: tuple[Any, ...], by: Any, strata: Any, control: Any) -> _Groups:
     given = None
     if len(samples) == 1 and isinstance(samples[0], Mapping):
         given, samples = list(map(str, samples[0])), tuple(samples[0].values())
@@ -210,19 +289,22 @@ def _grouped(
         names = given or (
             names if len(set(names)) == len(names) else [f"sample {index + 1}" for index in range(len(parts))]
         )
+        levels = names
     if not 2 <= len(names) <= MAX_GROUPS:
         raise InputError(f"There must be from 2 to {MAX_GROUPS} groups to compare, not {len(names)}.")
-    stratum = None
     if strata is not None and control is not None:
         raise InputError("Give strata= or control=, not both.")
+    held = None
     if strata is not None:
-        stratum = _strata(strata, parts)
+        held = _strata(strata, parts)
     if control is not None:
-        stratum = _strata_of_control(control, parts)
+        held = _control(control, parts)
     if sample.rows.counts is not None:
         index = sample.rows.expansion()
-        sample, labels, stratum = sample.expanded(), labels[index], None if stratum is None else stratum[index]
-    return sample, labels.astype(np.int16, copy=False), names, stratum
+        sample = sample.expanded()
+        labels = labels[index]
+        held = held and held.take(index)
+    return _Groups(sample, labels.astype(np.int16, copy=False), names, levels, held)
 
 
 def _choose_tests(sample: Sample, test: str | None) -> list[str]:
@@ -294,11 +376,18 @@ def compare(
     >>> round(ts.compare(a, [1.5, 2.5, 3.5, 4.5, 5.5, 6.5]).pvalue, 6)
     0.155844
     """
-    sample, labels, names, stratum = _grouped(samples, by, strata, control)
+    return _tested(permutations, rng, progress, _grouped(samples, by, strata, control), test, executor)
+
+
+def _tested(
+    permutations: Any, rng: Any, progress: bool, groups: _Groups, test: str | None, executor: Executor | None
+) -> Comparison:
+    sample, labels, names, levels, held = groups
+    test_again = partial(_tested, permutations, rng, progress)
     tests, pvalues, notes = _choose_tests(sample, test), None, []
     members: list[Any] = [slice(None)]
-    if stratum is not None:
-        members = _shared_strata(stratum, labels, names)
+    if held is not None:
+        members = _shared_strata(held.strata(), labels, names)
         notes.append(f"compared within the {len(members)} strata that hold more than one group")
     if tests == ["turnbull"]:
         if permutations:
@@ -348,4 +437,7 @@ def compare(
         _pooled=sample,
         _labels=labels,
         _names=names,
+        _levels=levels,
+        _held=held,
+        _test_again=test_again,
     )

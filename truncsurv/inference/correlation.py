@@ -13,6 +13,7 @@ from .._kernels import Array
 from ..curves.drawing import draw_scatter
 from ..errors import IdentifiabilityError
 from ..fitting.replicates import Bootstrap, Replicates
+from ..plotting import axes
 from ..results.hypothesis_test import HypothesisTest
 from ..results.result import ONE_SIGMA, Interval, central, sigmas
 from ..sample.rows import require_errors
@@ -107,6 +108,7 @@ class Correlation(HypothesisTest):
         """Draw the second variable against the first, with arrows at the limits. Returns the Axes."""
         ax = draw_scatter(self.samples[0], self.samples[1], ax, may_be_log=True)
         ax.set_title(f"{self.method} = {self.statistic:.2f}, p = {self.pvalue:.2g}", fontsize="medium")
+        axes.legend(ax)
         return ax
 
 

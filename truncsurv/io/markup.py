@@ -25,6 +25,10 @@ _ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "\n": " "}
 )
+_COMMANDS = {
+    "≤": r"$\leq$", "≥": r"$\geq$", "±": r"$\pm$", "×": r"$\times$", "−": "$-$", "≈": r"$\approx$", "∼": r"$\sim$",
+    "☉": r"$\odot$", "⊙": r"$\odot$", "⊕": r"$\oplus$", "°": r"$^\circ$", "′": "$'$", "′′": "$''$",
+}  # fmt: skip
 
 
 def from_latex(text: str) -> str:
@@ -45,6 +49,18 @@ def simplified(text: str) -> str:
     return from_latex(text) if re.search(r"[\\${]", text) else text.strip()
 
 
+def _as_command(match: re.Match[str]) -> str:
+    """A character beyond the Latin letters, which is all that pdflatex takes as it is."""
+    character = unicodedata.normalize("NFKC", match[0])
+    name = unicodedata.name(character[0], "").replace("LAMDA", "LAMBDA").split()
+    if name[:3] == ["GREEK", "SMALL", "LETTER"] and len(name) == 4 and name[3] != "OMICRON":
+        return f"$\\{name[3].lower()}$"
+    if name[:3] == ["GREEK", "CAPITAL", "LETTER"] and character in "ΓΔΘΛΞΠΣΥΦΨΩ":
+        return f"$\\{name[3].capitalize()}$"
+    return _COMMANDS.get(character, character)
+
+
 def to_latex(text: str) -> str:
     """Text that LaTeX prints as it stands."""
-    return text.translate(_ESCAPES)
+    escaped = text.translate(_ESCAPES)
+    return escaped if escaped.isascii() else re.sub("[^\x00-\u017f]|[±µ×°]", _as_command, escaped)

@@ -12,7 +12,7 @@ from astropy.table import QTable, Table
 
 from ..errors import InputError
 from .files import TABLE_SUFFIXES, staged
-from .markup import to_latex
+from .latex_writer import write_deluxetable, write_tabular
 
 FORMAT_VERSION = 1
 NEWEST_FORMAT_VERSION = 2
@@ -59,38 +59,8 @@ def _write_csv(table: Table, path: Path) -> None:
     table.write(path, format="ascii.csv")
 
 
-def _latex_cell(cell: Any, sign: Any) -> str:
-    if cell is None or cell != cell:
-        return r"\ldots"
-    if isinstance(cell, (str, bool)):
-        return to_latex(str(cell))
-    digits = str(cell) if isinstance(cell, int) else f"{cell:.6g}".replace("inf", r"\infty")
-    digits = re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", digits)
-    return f"${sign if sign in ('<', '>') else ''}{digits}$"
-
-
-def _latex_unit(unit: Any) -> str:
-    if unit is None or isinstance(unit, u.UnrecognizedUnit):
-        return to_latex(str(unit or ""))
-    return unit.to_string("latex_inline")
-
-
-def _write_latex(table: Table, path: Path) -> None:
-    # astropy's writer neither escapes text nor joins a flag to its number.
-    names = [name for name in table.colnames if not (name.startswith("l_") and name[2:] in table.colnames)]
-    head = [[to_latex(name) for name in names]]
-    if any(units := [_latex_unit(table[name].unit) for name in names]):
-        head.append([f"({unit})" if unit else "" for unit in units])
-    flags = {
-        name: table[f"l_{name}"].tolist() if f"l_{name}" in table.colnames else [""] * len(table) for name in names
-    }
-    body = zip(*(map(_latex_cell, table[name].tolist(), flags[name]) for name in names), strict=True)
-    head_lines, body_lines = ([" & ".join(row) + r" \\" for row in rows] for rows in (head, body))
-    lines = [rf"\begin{{tabular}}{{{'r' * len(names)}}}", r"\hline", *head_lines, r"\hline", *body_lines, r"\hline"]
-    path.write_text("\n".join([*lines, r"\end{tabular}", ""]), encoding="utf-8")
-
-
-_WRITERS = {"ecsv": _write_ecsv, "fits": _write_fits, "csv": _write_csv, "latex": _write_latex}
+_WRITERS = {"ecsv": _write_ecsv, "fits": _write_fits, "csv": _write_csv, "latex": write_tabular}
+_WRITERS |= dict.fromkeys(("deluxetable", "aastex"), write_deluxetable)
 
 
 def table_format(path: Path, format: str | None = None) -> str | None:

@@ -12,8 +12,9 @@ from .._kernels.ties import count_up_to
 from ..errors import ConvergenceError, InputError
 from ..fitting.parameters import Parameter
 from ..fitting.uncertainty import Normal
+from ..sample.covariates import with_covariates
 from ..sample.sample import Sample
-from .design import Design, with_covariates
+from .design import Design
 from .regression import Regression, Standard, least_squares, line_parameters, require_detections
 from .tobit import require_bounded
 
@@ -27,7 +28,7 @@ UNSEEN_SHARE = 0.1
 class BuckleyJamesFit(Regression):
     """``"sigma"`` is the standard deviation of the detections' residuals, as in ASURV, and so has no error."""
 
-    def _scatter(self, term: int, matrix: Array) -> None:
+    def _scatter(self) -> None:
         """The detections scatter less than the population does."""
 
 

@@ -18,9 +18,10 @@ from ..plotting import axes
 from ..results.hypothesis_test import HypothesisTest
 from ..results.result import ONE_SIGMA
 from ..sample.axis import unit_ratio
+from ..sample.covariates import with_covariates
 from ..sample.handover import to_lifelines
 from ..sample.sample import Sample
-from .design import Design, with_covariates
+from .design import Design
 from .diagnostics import chi_square_test
 from .regression import Regression, Standard, require_detections
 

@@ -19,11 +19,12 @@ from ..plotting import axes, lines
 from ..results.result import ONE_SIGMA, Interval
 from ..sample.axis import Axis
 from ..sample.columns import on_axis
+from ..sample.covariates import with_covariates
 from ..sample.likelihood import RowLikelihood
 from ..sample.maps import LN_10
 from ..sample.rows import DETECTED, Rows
 from ..sample.sample import Sample, exact_column
-from .design import require_exact, with_covariates
+from .design import require_exact
 from .regression import require_detections
 
 
@@ -83,8 +84,8 @@ class CurveFit(Fit):
         spaced = np.geomspace if ax.get_xscale() == "log" else np.linspace
         x = spaced(self.x.rows.value.min(), self.x.rows.value.max(), 300)
         lower, upper = self._band(lambda values: self._curve(x, values), level)
-        scatter = np.full(x.size, self._values[-1]) if len(self.params) > len(self._curve.names) else None
-        label = axes.literal(style.pop("label", self.model.name or "Fit"))
+        scatter = self._values[-1] if len(self.params) > len(self._curve.names) else None
+        label = axes.literal(style.pop("label", self.model.name or axes.in_words(type(self.model).__name__)))
         lines.draw_line(ax, x, self._curve(x, self._values), (lower, upper), scatter, label=label, **style)
         axes.legend(ax)
         return ax

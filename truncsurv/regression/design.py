@@ -11,12 +11,12 @@ import numpy as np
 from .._kernels import Array
 from .._kernels.ties import RELATIVE
 from ..errors import InputError, refuse_rows
-from ..io.cells import BLANKS, parse_cells
+from ..io.cells import parse_cells
 from ..sample.axis import Axis
 from ..sample.columns import categories, numbers, unmask
+from ..sample.covariates import by_name, restored, split_name
 from ..sample.data import Data
-from ..sample.rows import UNKNOWN, Rows
-from ..sample.sample import Sample, as_sample, exact_column, listed_numbers
+from ..sample.sample import Sample, exact_column, listed_numbers
 
 MAX_TERMS = 500
 RESERVED = ("intercept", "sigma", "rho", "inverse_mills")
@@ -28,12 +28,15 @@ class Covariate:
 
     axis: Axis
     levels: tuple[str, ...] | None = None
-    noise: float = 0.0
-    """The share of its variance that its stated errors account for."""
+    noise: tuple[float, ...] = ()
+    """The share of each term's variance that the stated errors account for."""
+    groups: "Covariate | None" = None
+    """A category in each of whose levels this has a slope of its own."""
 
     @property
     def terms(self) -> list[str]:
-        return [self.axis.name] if self.levels is None else [f"{self.axis.name}[{level}]" for level in self.levels[1:]]
+        levels = self.levels[1:] if self.levels else self.groups and self.groups.levels
+        return [f"{self.axis.name}[{level}]" for level in levels] if levels else [self.axis.name]
 
     def evaluate(self, data: Data) -> Array:
         """The terms at new rows."""
@@ -42,11 +45,17 @@ class Covariate:
             values, signs, axis = listed_numbers(name, name, data)
             if signs is not None:
                 refuse_rows(signs != 0, name, "are limits", "Predictions need exact covariates.")
-            return np.atleast_1d(self.axis.take(values, axis.unit, name))[None]
+            values = np.atleast_1d(self.axis.take(values, axis.unit, name))
+            return values[None] if self.groups is None else values * memberships(self.groups.evaluate(data))
         text = np.atleast_1d(np.strings.strip(unmask(data[name])[0].astype(str)))
         fix = f"The fit knows {', '.join(map(repr, self.levels))}."
         refuse_rows(~np.isin(text, self.levels), name, "are not levels that were fitted", fix, text)
         return np.array([text == level for level in self.levels[1:]], dtype=float)
+
+
+def memberships(dummies: Any) -> Array:
+    """A row for each level of a category, from those of all but the first."""
+    return np.vstack((1 - np.sum(dummies, axis=0), dummies))
 
 
 def listed_errors(axis: Axis, data: Data) -> Array | None:
@@ -60,12 +69,16 @@ def listed_errors(axis: Axis, data: Data) -> Array | None:
     return None
 
 
-def _read_covariate(name: str, argument: Any, data: Data, size: int) -> tuple[Covariate, list[Array]]:
+def _read_covariate(
+    name: str, argument: Any, data: Data, size: int, is_group: bool = False
+) -> tuple[Covariate, list[Array]]:
+    name, group = split_name(name, data)
+    argument = split_name(argument, data)[0] if isinstance(argument, str) else argument
     column = data.resolve(argument, name)[0]
-    is_categorical = getattr(getattr(column, "dtype", None), "name", "") == "category"
+    is_categorical = is_group or getattr(getattr(column, "dtype", None), "name", "") == "category"
     cells = np.zeros(0) if isinstance(column, Sample) else unmask(column)[0]
     errors = column.rows.error if isinstance(column, Sample) else None
-    if cells.shape == (size,) and (cells.dtype.kind == "U" or is_categorical):
+    if group is None and cells.shape == (size,) and (cells.dtype.kind == "U" or is_categorical):
         found, index = categories(column, name, size, data.origin)
         levels = np.array(found, dtype=str)
         parsed = parse_cells(levels)
@@ -81,8 +94,16 @@ def _read_covariate(name: str, argument: Any, data: Data, size: int) -> tuple[Co
     values, axis = exact_column(argument, name, data, size)
     if errors is None and isinstance(argument, str):
         errors = listed_errors(axis, data)
-    noise = 0.0 if errors is None or not np.ptp(values) else float(np.mean(np.nan_to_num(errors) ** 2) / values.var())
-    return Covariate(Axis(name, axis.unit, axis.is_bare_log), noise=noise), [values]
+    groups, members = None, np.ones((1, 1))
+    if group is not None:
+        groups, dummies = _read_covariate(group, group, data, size, is_group=True)
+        members = memberships(dummies)
+    terms = [values] if groups is None else list(values * members)
+    noise = []
+    if errors is not None:
+        variances = np.nan_to_num(errors) ** 2
+        noise = [np.mean(variances * each) / (term.var() or np.inf) for each, term in zip(members, terms, strict=True)]
+    return Covariate(Axis(name, axis.unit, axis.is_bare_log), None, tuple(noise), groups), terms
 
 
 def require_exact(shifts: Mapping[str, float]) -> None:
@@ -96,58 +117,12 @@ def require_exact(shifts: Mapping[str, float]) -> None:
             )
 
 
-def _is_blank(name: str, argument: Any, data: Data) -> Any:
-    column = data.resolve(argument, name)[0]
-    if isinstance(column, Sample):
-        return column.rows.side == UNKNOWN
-    cells, mask, _ = unmask(column)
-    if cells.dtype.kind == "U":
-        return np.isin(np.strings.strip(cells), BLANKS) | (mask is not None and mask)
-    return np.isnan(listed_numbers(argument, name, data)[0])
-
-
-def with_covariates(response: Any, *lists: Any) -> Sample:
-    """The response, less the rows that a covariate lacks, if the user asked for missing values to be dropped."""
-    sample = as_sample(response, "values")
-    is_blank = np.zeros(len(sample), dtype=bool)
-    for name, argument in (pair for covariates in lists for pair in _by_name(covariates).items()):
-        if sample.data.drops_missing or isinstance(argument, Sample):
-            found = _is_blank(name, _restored(argument), sample.data)
-            if np.shape(found) == is_blank.shape:
-                is_blank |= found
-    if is_blank.all():
-        raise InputError("No row has a value of every covariate.")
-    return sample.without(is_blank) if is_blank.any() else sample
-
-
-def _restored(argument: Any) -> Any:
-    """A Sample with the rows that it dropped put back as ones that say nothing, so that it lines up with its table."""
-    if not isinstance(argument, Sample) or not argument.dropped.size:
-        return argument
-    size = len(argument) + argument.dropped.size
-    order = np.argsort(np.concatenate((np.delete(np.arange(size), argument.dropped), argument.dropped)))
-    rows = Rows.stacked([argument.rows, Rows.unknown(argument.dropped.size)]).take(order)
-    return Sample.from_rows(argument.named_axis, rows)
-
-
-def _by_name(covariates: Any) -> Mapping[str, Any]:
-    if isinstance(covariates, Mapping):
-        return covariates
-    if isinstance(covariates, str):
-        covariates = [covariates]
-    if not isinstance(covariates, (list, tuple)) or not all(isinstance(name, str) for name in covariates):
-        raise InputError('Give covariates as a list of column names, or as a dict such as {"x": array}.')
-    if len(set(covariates)) < len(covariates):
-        raise InputError(f"A covariate is listed twice in {covariates}. Keep one.")
-    return {name: name for name in covariates}
-
-
 class Design:
     """An intercept and covariates, each centred and scaled. ``matrix`` has a row for each term."""
 
     def __init__(self, covariates: Any, data: Data, size: int, rows: Array | None = None) -> None:
         """If ``rows`` is given, only those are read, and the others may hold anything."""
-        covariates = {name: _restored(argument) for name, argument in _by_name(covariates).items()}
+        covariates = {name: restored(argument) for name, argument in by_name(covariates).items()}
         if clash := [name for name in covariates if name in RESERVED]:
             raise InputError(
                 f"{clash[0]!r} is the name of a fitted parameter. Rename the covariate by passing a dict, such as "
@@ -155,7 +130,10 @@ class Design:
             )
         if rows is not None:
             data, size = data.take(rows, size), rows.size
-        read = [_read_covariate(name, argument, data, size) for name, argument in covariates.items()]
+        # Groups that have their own slopes have their own intercepts, or the fit would depend on the zero of x.
+        groups = [group for _, group in (split_name(name, data) for name in covariates) if group is not None]
+        covariates |= {group: group for group in groups}
+        read = [_read_covariate(name, each, data, size, name in groups) for name, each in covariates.items()]
         self.covariates = [covariate for covariate, _ in read]
         self.names = ["intercept", *(term for covariate in self.covariates for term in covariate.terms)]
         if len(self.names) > MAX_TERMS:
@@ -174,7 +152,7 @@ class Design:
 
     def attenuation(self, coefficients: Array) -> Array:
         """How far the covariates' errors have pulled each standardised coefficient, by moments (Fuller 1987)."""
-        noise = np.array([0.0, *(covariate.noise for covariate in self.covariates for _ in covariate.terms)])
+        noise = np.concatenate([[0.0], *(each.noise or np.zeros(len(each.terms)) for each in self.covariates)])
         if not noise.any():
             return noise
         moments = self.matrix @ self.matrix.T / self.matrix.shape[1]
@@ -234,6 +212,14 @@ class Design:
         if len({row.size for row in rows} - {1}) > 1:
             raise InputError("The covariates given for the prediction differ in length.")
         return (np.array(np.broadcast_arrays(1.0, *rows)) - self.centres[:, None]) / self.scales[:, None]
+
+    def rows_of(self, covariate: Covariate) -> list[int]:
+        """Where its terms are in the matrix."""
+        return [self.names.index(term) for term in covariate.terms]
+
+    def values(self, rows: Any) -> Array:
+        """Some terms, as they were given."""
+        return self.matrix[rows] * self.scales[rows, None] + self.centres[rows, None]
 
     def to_physical(self) -> Array:
         """The matrix that takes coefficients of the standardised terms to coefficients of the covariates."""

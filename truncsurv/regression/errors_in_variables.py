@@ -25,6 +25,7 @@ from ..sample.sample import Sample
 from .design import Design, listed_errors
 from .line import Line
 from .regression import Regression, Standard, line_parameters, require_detections
+from .view import View
 
 WARM_UP = (100, 100, 200)
 TRUTH_DRAWS = 1000
@@ -80,8 +81,8 @@ class BayesianPlane(Regression):
     _chain: _Chain
     _states: Sequence[Any]
 
-    def _limits_in(self, term: int) -> Array:
-        return self._variables[term - 1].rows.side
+    def _x_rows(self, view: View) -> Rows:
+        return self._variables[self._design.names.index(view.name) - 1].rows
 
     def _with_draws(self, priors: Priors, running: dict[str, Any]) -> Self:
         cloud = replace(self._cloud, log_prior=partial(_relative_prior, priors) if priors.given else None)

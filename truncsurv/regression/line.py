@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..curves.drawing import draw_scatter
-from ..results.result import ONE_SIGMA
+from ..sample.axis import Axis
 from ..sample.data import Data
+from ..sample.rows import Rows
 from ..sample.sample import Sample
 from .design import Design
 from .regression import Regression
+from .view import View
 
 
 def slope_design(x: Sample) -> Design:
@@ -36,6 +37,8 @@ class Line(Regression):
     def _notes(self) -> list[str]:
         return [self.x.summary, *super()._notes()]
 
-    def plot(self, ax: Any = None, *, covariate: str | None = None, level: float = ONE_SIGMA, **style: Any) -> Any:
-        """Draw the data, with arrows at the limits of both variables, and the line with its band."""
-        return self._draw_line(draw_scatter(self.x, self.y, ax), 1, level, style)
+    def _x_rows(self, view: View) -> Rows:
+        return self.x.rows
+
+    def _x_axis(self, view: View) -> Axis:
+        return self.x.axis

@@ -10,8 +10,9 @@ from .._kernels.powell import Descent, Rows, search
 from ..errors import IdentifiabilityError, warn
 from ..fitting.uncertainty import Refits
 from ..results.result import ONE_SIGMA
+from ..sample.covariates import with_covariates
 from ..sample.sample import Sample
-from .design import Design, with_covariates
+from .design import Design
 from .regression import Regression, Standard, least_squares, line_parameters, require_detections
 from .thresholds import above_threshold
 from .tobit import require_bounded

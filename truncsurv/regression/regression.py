@@ -8,16 +8,18 @@ import numpy as np
 
 from .._kernels import Array
 from .._kernels.ties import RELATIVE
-from ..errors import IdentifiabilityError, InputError, require_choice
+from ..curves.drawing import draw_rows, label_axes
+from ..errors import IdentifiabilityError, require_choice
 from ..fitting.fit import Fit
 from ..fitting.parameters import Parameter, Parameters
 from ..plotting import axes, lines
 from ..results.estimate import bare, plus_minus
 from ..results.result import ONE_SIGMA, Interval
 from ..sample.axis import Axis, unit_ratio
-from ..sample.rows import BETWEEN
+from ..sample.rows import BETWEEN, Rows
 from ..sample.sample import Sample
 from .design import Design, require_exact
+from .view import View
 
 
 @dataclass(frozen=True)
@@ -149,49 +151,44 @@ class Regression(Fit):
         ]
         return [self.y.summary, *super()._notes(), *noisy]
 
-    def _limits_in(self, term: int) -> Any:
-        """The sides of a covariate's limits, for the one fit that takes any."""
-        return 0
+    def _x_rows(self, view: View) -> Rows:
+        """With any limits and errors, for the fits that take them."""
+        return Rows.exact(view.x)
 
-    def _scatter(self, term: int, matrix: Array) -> Array | None:
+    def _scatter(self) -> float | None:
         """The half-width of the intrinsic scatter to draw about the line, if the model has one."""
-        has_sigma = "sigma" in self.params and self._has_intercept
-        return np.full(matrix.shape[1], bare(self.params["sigma"])) if has_sigma else None
+        return bare(self.params["sigma"]) if "sigma" in self.params and self._has_intercept else None
 
-    def _draw_line(self, ax: Any, term: int, level: float, style: dict[str, Any]) -> Any:
-        design = self._design
-        grid = np.zeros((len(design.names), 100))
-        grid[0], grid[term] = 1.0, np.linspace(design.matrix[term].min(), design.matrix[term].max(), 100)
-        label = style.get("label", self.method + " (slope only)" * (not self._has_intercept))
-        x, band = grid[term] * design.scales[term] + design.centres[term], self._line_band(grid, level)
-        lines.draw_line(
-            ax, x, self._latent(grid), band, self._scatter(term, grid), **(style | {"label": axes.literal(label)})
-        )
-        axes.legend(ax)
-        return ax
+    def _x_axis(self, view: View) -> Axis:
+        return replace(view.covariate.axis, name=view.name)
 
     def plot(self, ax: Any = None, *, covariate: str | None = None, level: float = ONE_SIGMA, **style: Any) -> Any:
         """Draw the data with limit arrows, and the line with its confidence band. Returns the Axes.
 
-        The horizontal axis is ``covariate``, by default the first. Other covariates are held at their means, and
-        their fitted effect is taken out of the points. ``style`` goes to the line.
+        The horizontal axis is ``covariate``, by default the first that is numerical. Terms that are functions of it,
+        such as its square, follow it. The groups of a category get their own colours and lines. Other covariates
+        are held at their means, and their fitted effect is taken out of the points. ``style`` goes to the lines.
         """
-        design, axis, rows = self._design, self.y.axis, self.y.rows
-        if len(design.names) == 1:
-            raise InputError("A fit with no covariates has no line to draw.")
-        name = design.names[1] if covariate is None else covariate
-        require_choice("covariate", name, design.names[1:])
-        term, ax = design.names.index(name), axes.axes(ax)
-        across = next(each.axis for each in design.covariates if name in each.terms)
-        axes.label_axis(ax.xaxis, name, across.unit, across.is_magnitude)
-        adjusted = ", other covariates at their means" if len(design.names) > 2 else ""
-        axes.label_axis(ax.yaxis, axis.name + adjusted, axis.unit, axis.is_magnitude)
-        alone = np.zeros_like(design.matrix)
-        alone[[0, term]] = design.matrix[[0, term]]
-        shift = self._latent(alone) - self._latent(design.matrix)
-        x = design.matrix[term] * design.scales[term] + design.centres[term]
-        lines.draw_data(ax, x, rows.low + shift, rows.high + shift, self._limits_in(term), rows.errors)
-        return self._draw_line(ax, term, level, style)
+        view = View(self._design, covariate)
+        ax = axes.axes(ax)
+        name = f"{self.y.name}, other covariates at their means" if view.held else self.y.name
+        label_axes(ax, self._x_axis(view), replace(self.y.axis, name=name))
+        shift = self._standard.centre - self._latent(view.held_part())
+        across = self._x_rows(view)
+        up = replace(
+            self.y.rows,
+            value=self.y.rows.value + shift,
+            top=None if self.y.rows.top is None else self.y.rows.top + shift,
+        )
+        label = style.pop("label", self.method if self._has_intercept else f"{self.method} (slope only)")
+        for group, rows, x, matrix in view.lines():
+            look = style | {"label": axes.literal(label if group is None else group)}
+            colour = lines.draw_line(
+                ax, x, self._latent(matrix), self._line_band(matrix, level), self._scatter(), **look
+            )
+            draw_rows(ax, across.take(rows), up.take(rows), None if group is None else colour)
+        axes.legend(ax, None if view.groups is None else axes.literal(view.groups.axis.name))
+        return ax
 
 
 def equation_text(equation: Fit) -> str:

@@ -15,9 +15,10 @@ from ..errors import IdentifiabilityError, InputError, TruncsurvError, require_c
 from ..fitting.parameters import Parameter
 from ..fitting.uncertainty import Normal
 from ..results.hypothesis_test import HypothesisTest
+from ..sample.covariates import with_covariates
 from ..sample.data import Data
 from ..sample.sample import Sample
-from .design import Design, with_covariates
+from .design import Design
 from .diagnostics import diagnose
 from .regression import Standard, line_parameters, require_detections
 from .selection_model import first_step, two_step, warn_if_degenerate

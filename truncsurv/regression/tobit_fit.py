@@ -10,18 +10,19 @@ from astropy.table import QTable
 
 from .._kernels import Array
 from .._kernels.error_laws import Law
+from ..curves.drawing import draw_rows
 from ..errors import InputError, require_choice
 from ..fitting.fit import Fit
 from ..fitting.likelihood import differenced
 from ..fitting.parameters import Parameter, Parameters
-from ..plotting import axes, lines
+from ..plotting import axes
 from ..results.estimate import bare, with_unit
 from ..results.hypothesis_test import HypothesisTest
 from ..results.result import ONE_SIGMA, Interval, ReadOnly
 from ..sample.axis import Axis, unit_ratio
 from ..sample.columns import on_axis
 from ..sample.data import Data
-from ..sample.rows import ABOVE, BELOW
+from ..sample.rows import ABOVE, BELOW, Rows
 from .design import Design
 from .diagnostics import chi_square_test
 from .regression import Regression, Standard, coefficients, equation_text, least_squares
@@ -180,9 +181,10 @@ class CensoredModel(Regression):
         mean, sigma = self._latent(self._design.matrix), self._row_sigma()
         axes.label_axis(ax.xaxis, f"Fitted {axis.name}", axis.unit, axis.is_magnitude)
         axes.label_axis(ax.yaxis, "Residual / scatter", None, axis.is_magnitude)
-        lines.draw_data(ax, mean, (rows.low - mean) / sigma, (rows.high - mean) / sigma)
+        draw_rows(ax, Rows.exact(mean), Rows.between((rows.low - mean) / sigma, (rows.high - mean) / sigma))
         for height in (-2, 0, 2):
             ax.axhline(height, color="C0", linewidth=1, linestyle="--" if height else "-")
+        axes.legend(ax)
         return ax
 
     @cached_property

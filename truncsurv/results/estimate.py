@@ -43,6 +43,8 @@ class Estimate(Result):
         Where the interval is not symmetric, ``error`` is half the width of the 68.27% interval.
     limit : {"", "<", ">"}
         Whether the true value is only known to lie below, or above, ``value``.
+    least : float, Quantity or None
+        Where ``value`` is an upper bound of something that cannot be negative, the lower bound.
     """
 
     method: str
@@ -54,6 +56,19 @@ class Estimate(Result):
     _step_unit: Any = None
     notes: Sequence[str] = ()
     references: Sequence[str] = ()
+    _least: float | None = None
+
+    @property
+    def least(self) -> Any:
+        return None if self._least is None else with_unit(self._least, self._unit)
+
+    @property
+    def range_text(self) -> str:
+        """Both ends of a value that has two, with digits enough to tell them apart, and its error."""
+        assert self._least is not None
+        gap = max(self._value - self._least, 1e-5 * self._value)
+        digits = max(math.floor(math.log10(self._value)) - math.floor(math.log10(gap)) + 1, 3)
+        return f"{self._least:.{digits}g} to {self._value:.{digits}g} +/- {float(f'{self._bare_error():.2g}'):g}"
 
     @property
     def value(self) -> Any:
@@ -78,6 +93,8 @@ class Estimate(Result):
         else:
             lower, upper = self._value - reach * self._bare_error(), self._value + reach * self._bare_error()
         lower, upper = -math.inf if self.limit == "<" else lower, math.inf if self.limit == ">" else upper
+        if self._least is not None:
+            lower = max(self._least - reach * self._bare_error(), 0.0)
         return Interval(with_unit(lower, self._unit), with_unit(upper, self._unit), level)
 
     @property
@@ -85,6 +102,8 @@ class Estimate(Result):
         """The value, error and unit on one line."""
         if math.isnan(self._value):
             return "not determined"
+        if self._least is not None:
+            return f"{self.range_text} {self._unit or ''}".strip()
         error = self._bare_error()
         number = f"{self._value:.6g}" if self.limit and math.isinf(error) else plus_minus(self._value, error)
         bound = {"<": "(an upper bound)", ">": "(a lower bound)", "": ""}[self.limit]
@@ -93,6 +112,7 @@ class Estimate(Result):
     def to_table(self, level: float = ONE_SIGMA) -> QTable:
         lower, upper = self.interval(level)
         row = {"estimate": self.value, "error": self.error, "lower": lower, "upper": upper}
+        row |= {} if self._least is None else {"estimate_least": self.least}
         columns = {"l_estimate": [self.limit]} | {name: np.atleast_1d(cell) for name, cell in row.items()}
         return self._table(columns, level=level, notes=list(self.notes))
 

@@ -143,8 +143,9 @@ def _with_plain_columns(table: Table) -> Table:
 def write(table: Table, path: Any, format: str | None = None, *, overwrite: bool = False) -> None:
     """Write a table as ECSV, FITS, CSV or LaTeX, whole or not at all.
 
-    ECSV and FITS keep units and ``meta``, and `read` gets them back. In LaTeX each ``l_NAME`` flag joins its
-    number, as in ``$<0.3$``. In CSV, text that a spreadsheet would evaluate gets a leading apostrophe.
+    ECSV and FITS keep units and ``meta``, and `read` gets them back. In LaTeX a value, its errors and its limit share
+    a cell, rounded to the error; a number with no error keeps the digits that tell it from the rest of its column.
+    In CSV, text that a spreadsheet would evaluate gets a leading apostrophe.
 
     A `Sample` column is stored as ``NAME``, ``l_NAME`` (``<``, ``>``, or ``?`` on a row that says nothing), ``e_NAME``
     and ``E_NAME``. Its intervals, windows and weights get further columns, which ``meta`` names.
@@ -153,7 +154,7 @@ def write(table: Table, path: Any, format: str | None = None, *, overwrite: bool
     ----------
     table : Table
     path : path-like
-    format : {"ecsv", "fits", "csv", "latex"}, optional
+    format : {"ecsv", "fits", "csv", "latex", "deluxetable"}, optional
         By default from the extension: ``.ecsv``, ``.fits``, ``.csv`` or ``.tex``.
     overwrite : bool
         Whether to replace an existing file.

@@ -47,7 +47,7 @@ class Space:
 
     def label(self, near: float, far: float) -> str:
         """The name of a slice."""
-        return f"{near:g} < z ≤ {far:g}" if self.cosmology else f"{near:g} to {far:g} {self.unit}"
+        return f"{near:.4g} < z ≤ {far:.4g}" if self.cosmology else f"{near:.4g} to {far:.4g} {self.unit}"
 
     def has_geometry_of(self, other: "Space") -> bool:
         if self.cosmology is None or other.cosmology is None:

@@ -57,7 +57,7 @@ class CompletenessTest(Result):
         """Draw Tc against the trial limit, over the band in which a complete catalogue stays. Returns the Axes."""
         ax = axes.axes(ax)
         ax.axhspan(INCOMPLETE, -INCOMPLETE, color="0.9", zorder=0, label="Complete, to 3 sigma")
-        ax.plot(self.trial_limits.value, self.statistic, **({"linewidth": 1.5} | style))
+        ax.plot(self.trial_limits.value, self.statistic, **style)
         ax.axvline(self.limit.value, color="0.3", linestyle="--", linewidth=1, label="Complete to here")
         label_values(ax, Axis("trial limit", self._scale.axis.unit))
         ax.set_ylabel("Rauzy's $T_c$")

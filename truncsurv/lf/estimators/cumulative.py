@@ -78,7 +78,7 @@ class CumulativeLuminosityFunction(Result):
         label_values(ax, scale.axis)
         if self.k and self.catalog.counts_luminosity:
             ax.set_xlabel(axes.axis_label(f"{axes.sentence_case(scale.axis.name)} at z = 0", scale.axis.unit))
-        (line,) = ax.step(x, density, **({"where": "pre", "linewidth": 1.3} | style))
+        (line,) = ax.step(x, density, **({"where": "pre"} | style))
         ax.fill_between(x, lower, upper, step="pre", color=line.get_color(), alpha=0.2, linewidth=0)
         axes.label_axis(ax.yaxis, "Cumulative density", self.catalog.space.volume_unit**-1, False)
         ax.set_yscale("log")

@@ -76,9 +76,7 @@ class DensityEvolution(Result):
         shown = columns["density"] > 0
         density, lower, upper = (columns[name][shown] for name in ("density", "lower", "upper"))
         middle, reach = (self._edges[1:] + self._edges[:-1])[shown] / 2, np.diff(self._edges)[shown] / 2
-        ax.errorbar(
-            middle, density, [density - lower, upper - density], reach, **({"fmt": "o", "linewidth": 1} | style)
-        )
+        ax.errorbar(middle, density, [density - lower, upper - density], reach, **({"fmt": "o"} | style))
         axes.label_axis(ax.xaxis, space.name.capitalize(), space.unit, False)
         axes.label_axis(ax.yaxis, self.method, self._unit, False)
         ax.set_yscale("log")

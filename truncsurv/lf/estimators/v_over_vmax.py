@@ -38,7 +38,7 @@ class VOverVmax(HypothesisTest):
     def plot(self, ax: Any = None, **style: Any) -> Any:
         """Draw the histogram of V/Vmax over the flat line of a uniform density. Returns the Axes."""
         ax = axes.axes(ax)
-        ax.stairs(self._histogram, np.linspace(0, 1, HISTOGRAM_BINS + 1), **({"linewidth": 1.5} | style))
+        ax.stairs(self._histogram, np.linspace(0, 1, HISTOGRAM_BINS + 1), **style)
         ax.axhline(1, color="0.4", linestyle="--", linewidth=1)
         ax.set(xlabel=r"$V / V_\mathrm{max}$", ylabel="Probability density", xlim=(0, 1))
         axes.legend(ax)

@@ -17,7 +17,7 @@ from ...survey.catalog import Catalog
 from .binning import Bins
 from .cosmic_variance import field_loadings, field_responses, widened_by
 from .count_bounds import corrected_bounds, poisson_bounds
-from .drawing import across, prepare_axes
+from .drawing import across, prepare_axes, slice_axes
 
 DETERMINED = 0.9
 """Bins with less of their volume times width determined than this give only a lower limit."""
@@ -205,26 +205,25 @@ class BinnedLuminosityFunction(Result):
     def plot(self, ax: Any = None, *, level: float = ONE_SIGMA, label: Any = None, **style: Any) -> Any:
         """Draw each slice in its own colour: open symbols on partly covered bins, and arrows on limits.
 
-        Pass the same ``ax`` to overlay estimates; ``style`` goes to the symbols. Returns the Axes.
+        Pass the same ``ax`` to overlay estimates; ``style`` goes to the symbols. With six slices or more, a new figure
+        has a panel for each. Returns the Axes, or the first of them, which stands for all in later plots.
         """
         bins, scale, space = self._bins, self.catalog.scale, self.catalog.space
         ax, axis = prepare_axes(ax, scale, space, bins.axis)
         x = across(scale, axis, (bins.edges[1:] + bins.edges[:-1]) / 2)
         columns = self._columns(level)
-        for row, (part, colour) in enumerate(zip(bins.slices, luminosity.slice_colours(len(bins.slices)), strict=True)):
-            name = str(label or self.method)
-            if len(bins.slices) > 1:
-                name = ", ".join(map(str, filter(None, [label, space.label(part.near, part.far)])))
+        for row, (part, place) in enumerate(zip(bins.slices, slice_axes(ax, space, bins.z_edges), strict=True)):
+            name = (
+                label or self.method if place.name is None else ", ".join(map(str, filter(None, [label, place.name])))
+            )
             phi, lower, upper = (columns[each][row] for each in ("phi", "phi_lower", "phi_upper"))
-            # A limit from a sliver of a bin bounds nothing, and its arrow would stretch the axis.
-            is_sliver = ~(phi > 0) & (part.coverage < 0.5 * part.coverage.max())
+            # A limit from an empty sliver of a bin bounds nothing, and its arrow would stretch the axis.
+            is_sliver = ~(phi > 0) & (self._count[row] == 0) & (part.coverage < 0.5 * part.coverage.max())
             is_sliver &= bool((phi > 0).any())
-            if part.complete is not None:
-                is_sliver &= self._count[row] == 0
             phi = np.where(is_sliver, np.nan, phi)
             lower = np.where(is_sliver, np.nan, lower)
-            look = {"color": colour, "label": axes.literal(name)} | style
-            luminosity.draw_bins(ax, x, phi, lower, upper, part.coverage > 0.999, **look)
-        ax._truncsurv_slices = bins.z_edges
+            look = axes.merged({"color": place.colour, "label": axes.literal(name)}, style)
+            luminosity.draw_bins(place.ax, x, phi, lower, upper, part.coverage > 0.999, **look)
+        ax._truncsurv_is_uniform = self._again is None
         axes.legend(ax)
         return ax

@@ -1,6 +1,7 @@
 """Axes for a luminosity function."""
 
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from ..._kernels import Array
 from ...plotting import axes, luminosity
@@ -17,6 +18,30 @@ def prepare_axes(ax: Any, scale: Scale, space: Space, axis: Axis) -> tuple[Any, 
     label_values(ax, axis)
     luminosity.label_density(ax, str(space.volume_unit.bases[0]), str(scale.step_unit))
     return ax, axis
+
+
+class SliceAxes(NamedTuple):
+    """Where one slice of redshift is drawn, and how it is told from the others."""
+
+    ax: Any
+    colour: Any
+    name: str | None
+    """None if it is the only slice, or has a panel of its own."""
+
+
+def slice_axes(ax: Any, space: Space, edges: Array) -> list[SliceAxes]:
+    names = [space.label(*ends) for ends in pairwise(edges)]
+    every = axes.panels(ax, len(names))
+    ax._truncsurv_slices = edges
+    if len(names) == 1 or every[1] is ax:
+        colours = luminosity.slice_colours(len(names))
+        return [SliceAxes(ax, *pair) for pair in zip(colours, names if len(names) > 1 else [None], strict=True)]
+    ax.figure.supxlabel(ax.get_xlabel())
+    ax.figure.supylabel(ax.get_ylabel())
+    for panel, name in zip(every, names, strict=True):
+        panel.set(xlabel="", ylabel="")
+        panel.set_title(name, fontsize="medium")
+    return [SliceAxes(panel, None, None) for panel in every]
 
 
 def label_values(ax: Any, axis: Axis) -> None:

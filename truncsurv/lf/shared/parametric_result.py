@@ -13,6 +13,7 @@ from ..._kernels import Array
 from ...errors import InputError
 from ...fitting.fit import Fit
 from ...fitting.uncertainty import Normal
+from ...plotting import axes
 from ...results.estimate import Estimate, with_unit
 from ...results.hypothesis_test import HypothesisTest
 from ...results.result import ONE_SIGMA, Interval, ReadOnly
@@ -246,6 +247,18 @@ class ParametricLuminosityFunction(Fit, SmoothLuminosityFunction):
                 "phi_star_2": density,
             }
         return [str(getattr(model, name).unit or implied.get(name, "")) for name in self.free]
+
+    @property
+    def _legend(self) -> str:
+        model = self.model
+        name = f"{model.name or axes.in_words(type(model).__name__)} fit"
+        return f"{name}, conditional on {self.catalog.space.name}" if self.conditional else name
+
+    @property
+    def _caution(self) -> str | None:
+        if not self.conditional:
+            return None
+        return f"The fit allows for density that varies\nwith {self.catalog.space.name}; the points do not"
 
     def _printed(self) -> dict[str, list[Any]]:
         return super()._printed() | {"unit": self._units()}

@@ -17,7 +17,7 @@ from ...sample.columns import on_axis
 from ...survey.catalog import Catalog
 from ...survey.visibility import Visibility
 from .binning import MAX_BINS, Edges, default_bins, slice_edges
-from .drawing import across, prepare_axes
+from .drawing import across, prepare_axes, slice_axes
 
 DEPTHS_AVERAGED = 12
 BLOCK = 2000
@@ -122,6 +122,15 @@ class SmoothLuminosityFunction(Result):
     def _notes(self) -> list[str]:
         return [*self.catalog.describe(), *self.notes]
 
+    @property
+    def _legend(self) -> str:
+        return self.method
+
+    @property
+    def _caution(self) -> str | None:
+        """Why the curve need not pass through points that take the density to be uniform."""
+        return None
+
     def plot(
         self, ax: Any = None, *, z_bins: Any = None, level: float = ONE_SIGMA, label: Any = None, **style: Any
     ) -> Any:
@@ -134,22 +143,22 @@ class SmoothLuminosityFunction(Result):
         drawn = ax.__dict__.get("_truncsurv_slices") if ax.lines and z_bins is None else None
         edges, seen = slice_edges(catalog, z_bins) if drawn is None else drawn, catalog.objects.value
         brightness = np.linspace(seen.min() - 0.1 * scale.per_dex, seen.max() + 0.1 * scale.per_dex, 120)
-        x, shown, is_fresh = across(scale, axis, brightness), [], not ax.lines
-        for index, (ends, colour) in enumerate(
-            zip(pairwise(edges), luminosity.slice_colours(edges.size - 1), strict=True)
-        ):
-            name = label or self.method
-            if drawn is None and edges.size > 2:
-                name = ", ".join(map(str, filter(None, [label, catalog.space.label(*ends)])))
-            look = {"color": colour, "label": axes.literal(name) if drawn is None or not index else None} | style
+        x = across(scale, axis, brightness)
+        shown = []
+        is_fresh = not ax.lines
+        for index, (ends, place) in enumerate(zip(pairwise(edges), slice_axes(ax, catalog.space, edges), strict=True)):
+            name = label or self._legend
+            if drawn is None and place.name is not None:
+                name = ", ".join(map(str, filter(None, [label, place.name])))
+            is_named = drawn is None or not index
+            look = axes.merged({"color": place.colour, "label": axes.literal(name) if is_named else None}, style)
             phi, lower, upper, is_seen = self._slice(brightness, *ends, level)
             limits = ax.get_ylim()
-            luminosity.draw_function(ax, x, phi, lower, upper, is_seen, **look)
+            luminosity.draw_function(place.ax, x, phi, lower, upper, is_seen, **look)
             shown.append(phi[is_seen])
             if not is_fresh:
                 ax.set_ylim(limits)
         if is_fresh and (values := np.concatenate(shown)).size:
             ax.set_ylim(max(values.min(), values.max() * 1e-7) / 2, values.max() * 5)
-        ax._truncsurv_slices = edges
-        axes.legend(ax)
+        axes.legend(ax, self._caution if ax.__dict__.get("_truncsurv_is_uniform") and not is_fresh else None)
         return ax
