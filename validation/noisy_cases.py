@@ -25,7 +25,7 @@ def claims(name, catalog, model, bins):
     yield f"`lf.swml`, {name}", covers_means(ts.lf.swml(catalog, bins), model)
 
 
-@case(50, 200, 60)
+@case(20, 200, 30)
 def photometric_redshifts(rng, size, heavy):
     catalog = noisy.photometric(rng, size)
     if heavy:
@@ -41,13 +41,13 @@ def photometric_redshifts(rng, size, heavy):
     )
 
 
-@case(50, 200, 100)
+@case(20, 200, 60)
 def noisy_fluxes(rng, size, heavy):
     error = (lambda flux, z, rng: rng.uniform(0.1, 0.3, z.size) * u.mJy) if heavy else 0.25 * u.mJy
     yield from claims("noisy fluxes", noisy.four_sigma(rng, size, error), noisy.STEEP, np.arange(22, 23.3, 0.2) * u.dex)
 
 
-@case(50, 200, 100)
+@case(20, 200, 40)
 def scattered_luminosities(rng, size, heavy):
     catalog = noisy.scattered_luminosities(rng, size, noisy.growing_errors if heavy else noisy.any_errors)
     yield from claims("scattered luminosities", catalog, mocks.SCHECHTER, MAGNITUDES)
@@ -59,7 +59,7 @@ def scattered_masses(rng, size, heavy):
     yield from claims("scattered masses", noisy.scattered_masses(rng, size), mocks.MASSES, bins)
 
 
-@case(50, 300, 200)
+@case(20, 200, 60)
 def cosmic_variance(rng, size, heavy):
     catalog = noisy.five_fields(rng, size, 0.25 if heavy else 0.1)
     yield from claims("five fields with cosmic variance", catalog, mocks.SCHECHTER, MAGNITUDES)

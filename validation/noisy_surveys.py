@@ -66,6 +66,11 @@ def growing_errors(magnitude, z, rng):
     return 2.5 * np.minimum(0.05 + 0.25 * 10 ** (0.4 * (apparent - 17.77)), 0.5)
 
 
+def distance_errors(magnitude, z, rng):
+    """From nothing nearby to 0.5 mag at the far end."""
+    return 3.3 * z
+
+
 def scattered_luminosities(rng, size, error):
     survey = mocks.survey(size / 80)
     table = survey.simulate(mocks.SCHECHTER, luminosity_range=(-27, -10), error=error, rng=rng)

@@ -1,9 +1,12 @@
 """Luminosity functions from uncertain redshifts, fluxes and masses, and under cosmic variance."""
 
+import pickle
+
 import astropy.units as u
 import numpy as np
 import pytest
 from astropy.modeling.models import Schechter1D
+from astropy.table import vstack
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
@@ -282,3 +285,44 @@ def test_the_command_reads_a_vector_column(suffix, table, photometric, command, 
     assert command(*line, "--method", "fit", "--output", tmp_path / "fit.ecsv")[0] == 0
     assert_allclose(ts.read(tmp_path / "fit.ecsv")["estimate"], values(ts.lf.fit(photometric, "schechter")), rtol=1e-3)
     assert "lf.swml" in command(*line)[2]
+
+
+def test_errors_that_grow_with_distance_leave_no_bias():
+    catalog = noisy.scattered_luminosities(np.random.default_rng(0), 40_000, noisy.distance_errors)
+    assert worst_pull(ts.lf.fit(catalog, "schechter"), mocks.SCHECHTER) < 3
+
+
+def test_flux_noise_under_an_area_curve_equals_that_in_separate_fields():
+    rng = np.random.default_rng(0)
+    limits = np.array([1.0, 2.0, 4.0])
+    fields = [noisy.radio_field(10_000, limit) for limit in limits]
+    tables = [
+        field.simulate(noisy.STEEP, luminosity_range=(1e18, 1e26), flux_error=limit / 4 * u.mJy, rng=rng)
+        for field, limit in zip(fields, limits, strict=True)
+    ]
+    apart = sum(field.observe(each, flux_error="flux_error") for field, each in zip(fields, tables, strict=True))
+    area = ts.area_curve(limits * u.mJy, 100 * u.deg**2)
+    survey = ts.Survey(area=area, z_range=(0.02, 0.3), cosmology=mocks.COSMOLOGY, spectral_index=-0.7)
+    together = survey.observe(vstack(tables), flux_error="flux_error")
+    bins = np.geomspace(1e22, 3e23, 4)
+    assert_allclose(ts.lf.swml(together, bins).phi, ts.lf.swml(apart, bins).phi, rtol=0.02)
+
+
+def test_a_grid_that_stops_inside_the_range_is_refused(table):
+    with pytest.raises(ts.InputError, match=r"stops at z = 1\.5"):
+        noisy.deep_field(4000).observe(table, z_pdf=(GRID[:151], table["pdf"][:, :151]))
+
+
+def test_rows_of_a_vector_column_may_be_blank_or_short(table):
+    part, survey = table[:300], noisy.deep_field(300)
+    draws = np.array(part["z"])[:, None] + np.linspace(-0.1, 0.1, 30)
+    draws[0], draws[1, 20:] = np.nan, np.nan
+    cells = np.array([None, draws[1, :20], *draws[2:]], dtype=object)
+    ragged, padded = (survey.observe(part, z="z", z_samples=each) for each in (cells, draws))
+    assert_allclose(ragged.z, padded.z)
+
+
+def test_an_evolving_model_keeps_its_units_and_can_be_pickled():
+    base = ts.lf.Schechter(l_star=1e23 * u.W / u.Hz)
+    model = pickle.loads(pickle.dumps(ts.lf.evolving(base, alpha=1)))
+    assert_allclose(model(2e23, 0.0), base(2e23 * u.W / u.Hz))

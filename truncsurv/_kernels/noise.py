@@ -31,6 +31,22 @@ def true_offsets(error: Array, rate: float) -> Array:
         return np.log(np.maximum(1 + rate * noise, 0)) / rate if rate else noise
 
 
+def pulls(offset: Array, error: Array, rate: float) -> Array:
+    """The noise, in errors, that separates a listed value from a truth ``offset`` above it."""
+    return (np.expm1(rate * offset) / rate if rate else offset) / error
+
+
+def share_for_law(places: Array, at: Array, error: Array) -> Array:
+    """How far each row should trust nodes at a law's own quantiles, ``places``, over the nodes of its noise.
+
+    Nodes resolve what is smooth between them. The two sums are blended so that the likelihood has no step.
+    """
+    middles, gaps = (places[1:] + places[:-1]) / 2, np.diff(places)
+    gap = np.maximum(np.interp(at - error, middles, gaps), np.interp(at + error, middles, gaps))
+    ramp = np.nan_to_num(np.clip(3 - 2 * gap / error, 0, 1))  # all below a gap of one error, and none from 1.5
+    return ramp**2 * (3 - 2 * ramp)
+
+
 def error_at(place: Array, listed: Array, error: Array, rate: float) -> Array:
     """The size in y of the same noise at another place."""
     return error * np.exp(rate * (listed - place)) if rate else error
@@ -56,5 +72,5 @@ def log_tail(residual: Array, side: int, sigma: Array, error: Array, rate: float
     is_precise = error < sigma
     logs[is_precise] = -(residual[is_precise, None] + true_offsets(error[is_precise], rate)) / sigma[is_precise, None]
     offsets = sigma[~is_precise, None] * NODES - residual[~is_precise, None]
-    logs[~is_precise] = np.expm1(rate * offsets) / rate / error[~is_precise, None]
+    logs[~is_precise] = pulls(offsets, error[~is_precise, None], rate)
     return log_mean(log_ndtr(side * logs))

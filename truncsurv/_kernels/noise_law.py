@@ -26,6 +26,7 @@ LOOSE = 100.0
 """The prior spread of the classes' log odds, which keeps them finite where the flux fixes the error exactly."""
 CLEAR_TREND = 6.0
 """The gain in log-likelihood that a trend with flux needs: chance gives it once in a hundred or so."""
+FEWEST_IN_SLICE, MOST_SLICES = 20, 24
 
 
 class NoiseLaw(NamedTuple):
@@ -68,14 +69,16 @@ class _Counts:
     trend_basis: Array
     """At the true fluxes, if they set the errors, and else at the bins. With no columns, there is no trend."""
     follows_truth: bool
+    presence: Array | float
+    """The share of each bin in which each class can be catalogued."""
 
-    def shares(self, point: Array, trend_basis: Array) -> Array:
+    def shares(self, point: Array, trend_basis: Array, presence: Array | float = 1.0) -> Array:
         """Of each class, in a row, at each flux."""
         odds, trend = np.split(point[COUNT_KNOTS:], [self.log_errors.size])
-        return softmax(odds[:, None] + np.outer(self.log_errors, trend_basis @ trend), axis=0)
+        return softmax(odds[:, None] + np.outer(self.log_errors, trend_basis @ trend) + np.log(presence), axis=0)
 
     def __call__(self, point: Array) -> Derivatives:
-        shares = self.shares(point, self.trend_basis)
+        shares = self.shares(point, self.trend_basis, self.presence)
         in_odds = np.eye(len(shares))[:, None, :] - shares.T
         in_trend = (self.log_errors[:, None] - self.log_errors @ shares)[..., None] * self.trend_basis
         share_slopes = np.concatenate((in_odds, in_trend), axis=2)
@@ -95,6 +98,29 @@ class _Counts:
 
     def maximum(self, start: Array) -> Maximum:
         return maximize(self, start, 1.0, 0.02, 60)
+
+
+def _presence(edges: Array, flux: Array, classes: Array) -> Array:
+    """The share of each cell above each class's own limit. Where a survey is shallow, noise is large and faint
+    objects are missing, so under an area curve the classes come in by steps.
+    """
+    faintest = np.array([flux[classes == each].min() for each in range(classes.max() + 1)])
+    missed = np.searchsorted(np.sort(flux), faintest) * np.bincount(classes) / flux.size
+    limits = np.where(missed > CLEAR_TREND, faintest, -np.inf)
+    return np.clip((edges[1:] - limits[:, None]) / np.diff(edges), 1e-9, 1)
+
+
+def slice_edges(flux: Array, error: Array, z: Array) -> Array:
+    """Redshifts that part the objects so that, at one flux, the errors no longer follow z. Mostly there are none."""
+    if not np.ptp(error) or not np.ptp(z) or z.size < 2 * FEWEST_IN_SLICE:
+        return np.zeros(0)
+    ranks = [np.searchsorted(np.sort(each), each) / z.size for each in (flux, error, z)]
+    by_flux = np.vander(ranks[0], 4)
+    residuals = [each - by_flux @ np.linalg.lstsq(by_flux, each, rcond=None)[0] for each in ranks[1:]]
+    if abs(residuals[0] @ residuals[1]) / z.size < np.std(ranks[1]) * np.std(ranks[2]) * max(0.1, 3 / z.size**0.5):
+        return np.zeros(0)
+    count = min(z.size // FEWEST_IN_SLICE, MOST_SLICES)
+    return np.unique(np.quantile(z, np.arange(1, count) / count))
 
 
 def noise_law(measured: Array, true: Array, flux: Array, error: Array, weight: Array, is_in_flux: bool) -> NoiseLaw:
@@ -133,7 +159,10 @@ def noise_law(measured: Array, true: Array, flux: Array, error: Array, weight: A
         count_basis = hats(knots, true, extrapolate=True)
         penalty = bending_penalty(COUNT_KNOTS, LN_10 * (knots[1] - knots[0]))
         log_errors = np.log(errors) - shares @ np.log(errors)
-        return _Counts(counts, exposure, to_bins @ blurs, count_basis, penalty, log_errors, basis, follows_truth)
+        presence = 1.0 if follows_truth else _presence(edges, flux, classes)
+        return _Counts(
+            counts, exposure, to_bins @ blurs, count_basis, penalty, log_errors, basis, follows_truth, presence
+        )
 
     basis = trend_basis(true if follows_truth else centres)
     log_counts = np.log((counts.sum(axis=0) + 0.5) / exposure)
@@ -145,4 +174,5 @@ def noise_law(measured: Array, true: Array, flux: Array, error: Array, weight: A
         point = trending.point
     if follows_truth:
         return NoiseLaw(blurs * model(basis).shares(point, basis)[:, None, :], classes)
-    return NoiseLaw(blurs * model(basis).shares(point, trend_basis(measured))[..., None], classes)
+    presence = _presence(np.append(measured, 2 * measured[-1] - measured[-2]) - measured[1] / 2, flux, classes)
+    return NoiseLaw(blurs * model(basis).shares(point, trend_basis(measured), presence)[..., None], classes)

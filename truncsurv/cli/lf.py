@@ -7,7 +7,7 @@ from typing import Any
 
 import truncsurv as ts
 
-from ..errors import InputError, NoRowsError
+from ..errors import InputError, NoRowsError, require_choice
 from .bins import add_bins_argument, bin_edges, range_of
 from .methods import RANDOM, add_method_argument, method_options, spelt
 from .models import add_model_arguments, model_class, model_parameters
@@ -193,10 +193,12 @@ def _model(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
     given = model_parameters(options.params, names)
     model = starting_model(catalog, options.model, **given)
     for name in options.fix:
+        require_choice("--fix", name, names)
         if name not in given:
             raise InputError(f"--fix {name} needs its value: --params {name}=...")
         getattr(model, name).fixed = True
-    degrees: dict[str, Any] = {name: int(degree) for name, degree in model_parameters(options.evolve, names).items()}
+    asked = model_parameters(options.evolve, names)
+    degrees: dict[str, Any] = {name: int(each) if each.is_integer() else each for name, each in asked.items()}
     return ts.lf.evolving(model, **degrees) if degrees else model
 
 

@@ -10,6 +10,7 @@ from scipy import special
 from .._kernels import Array
 from ..errors import InputError, nearest_names, refuse_rows
 from ..fitting.parameters import Parameter
+from ..sample.rows import ABOVE, BELOW, DETECTED
 from ..sample.sample import Sample
 
 PILOT_ROWS = 500
@@ -27,6 +28,11 @@ class Family:
     support: tuple[float, float]
     held: Mapping[str, float]
     """Parameters that are fixed unless the user says otherwise."""
+    quantile: Callable[..., Array] | None = None
+    """Only a family that takes errors needs it."""
+
+    def log_chance(self, side: int) -> Callable[..., Array]:
+        return {BELOW: self.log_cdf, DETECTED: self.log_pdf, ABOVE: self.log_sf}[side]
 
 
 def _from_scipy(law: Any, sample: Sample, fixed: Mapping[str, float]) -> Family:
@@ -34,8 +40,10 @@ def _from_scipy(law: Any, sample: Sample, fixed: Mapping[str, float]) -> Family:
     is_positive = law.a >= 0
     held = {"loc": 0.0} if is_positive else {}
     if is_positive:
-        is_outside = sample.rows.high <= (held | dict(fixed))["loc"]
-        fix = f"{law.name} lives above its loc. Use another family, or fixed={{'loc': ...}}."
+        is_outside = (sample.rows.high <= (held | dict(fixed))["loc"]) & (sample.rows.variance == 0)
+        fix = (
+            f"{law.name} lives above its loc. Give error= for noisy values, or another family, or fixed={{'loc': ...}}."
+        )
         refuse_rows(is_outside, sample.name, "are not positive", fix, None, sample.data.origin)
         values = values[values > fixed.get("loc", 0.0)]
     # SciPy's own fit, to the listed values brought near 1, gives the start.
@@ -51,7 +59,7 @@ def _from_scipy(law: Any, sample: Sample, fixed: Mapping[str, float]) -> Family:
     ]
     parameters.append(Parameter("loc", centre + size * loc, size * scale, sample.unit))
     parameters.append(Parameter("scale", size * scale, unit=sample.axis.step_unit, is_log=True))
-    return Family(law.name, parameters, law.logpdf, law.logcdf, law.logsf, (-np.inf, np.inf), held)
+    return Family(law.name, parameters, law.logpdf, law.logcdf, law.logsf, (-np.inf, np.inf), held, law.ppf)
 
 
 def _power_integral(low: Any, high: Any, alpha: float) -> Array:

@@ -1,17 +1,18 @@
 """Fit a family of distributions to values with limits, truncation, weights and errors."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from astropy.table import QTable
 from numpy.polynomial import Legendre
-from scipy.special import chdtrc
+from scipy.special import chdtrc, log_ndtr, ndtr
 
 from .._kernels import Array, noise
 from .._kernels.condensing import condensed
+from .._kernels.error_laws import LOG_ROOT_TWO_PI
 from ..curves.drawing import draw_curve
 from ..curves.estimating import fit_curve
 from ..errors import IdentifiabilityError, InputError, refuse_rows, require_choice
@@ -52,24 +53,36 @@ class _Model:
         values = iter(free)
         return [self.fixed[each.name] if each.name in self.fixed else next(values) for each in self.family.parameters]
 
-    def _blurred(self, function: Callable[..., Array], rows: Array, at: Array, free: Array, is_density: bool) -> Array:
-        if not self.rows.error.any():
-            return function(at, *self.arguments(free))
-        offsets = noise.true_offsets(self.rows.error_at(rows, at), self.rows.rate)
-        logs = function(at[:, None] + offsets, *self.arguments(free))
-        if is_density and self.rows.rate:
+    def _over_noise(self, at: Array, error: Array, side: int, arguments: list[float]) -> Array:
+        offsets = noise.true_offsets(error, self.rows.rate)
+        logs = self.family.log_chance(side)(at[:, None] + offsets, *arguments)
+        if side == DETECTED and self.rows.rate:
             logs = np.where(np.isfinite(offsets), logs - self.rows.rate * offsets, -np.inf)
         return noise.log_mean(logs)
 
-    def log_tail(self, rows: Array, at: Array, side: int, free: Array) -> Array:
-        return self._blurred(self.family.log_cdf if side < 0 else self.family.log_sf, rows, at, free, False)
+    def _over_law(self, at: Array, error: Array, side: int, places: Array) -> Array:
+        pulls = noise.pulls(places - at[:, None], error[:, None], self.rows.rate)
+        if side == DETECTED:
+            return noise.log_mean(-(pulls**2) / 2) - np.log(error) - LOG_ROOT_TWO_PI
+        return noise.log_mean(log_ndtr(side * pulls))
+
+    def log_chance(self, rows: Array, at: Array, side: int, free: Array) -> Array:
+        """The density of being measured at each place, or the chance of being measured on one side of it."""
+        arguments = self.arguments(free)
+        if not self.rows.error.any():
+            return self.family.log_chance(side)(at, *arguments)
+        assert self.family.quantile is not None
+        error = self.rows.error_at(rows, at)
+        places = self.family.quantile(ndtr(noise.NODES), *arguments)
+        share = noise.share_for_law(places, at, error)
+        logs = np.full((2, at.size), -np.inf)
+        logs[0, share < 1] = self._over_noise(at[share < 1], error[share < 1], side, arguments)
+        logs[1, share > 0] = self._over_law(at[share > 0], error[share > 0], side, places)
+        return np.logaddexp(logs[0] + np.log1p(-share), logs[1] + np.log(share))
 
     def __call__(self, point: Array) -> Array:
-        free = self.parameters.values(point)
-        return self.rows(
-            lambda rows, at: self._blurred(self.family.log_pdf, rows, at, free, True),
-            lambda rows, at, side: self.log_tail(rows, at, side, free),
-        )
+        log_chance = partial(self.log_chance, free=self.parameters.values(point))
+        return self.rows(partial(log_chance, side=DETECTED), log_chance)
 
     def cdf(self, x: Array, free: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -127,7 +140,7 @@ class DistributionFit(Fit):
         def below(places: Array) -> Array:
             shares, is_finite = (places > 0).astype(float), np.isfinite(places)
             with np.errstate(all="ignore"):
-                shares[is_finite] = np.exp(self._model.log_tail(every[is_finite], places[is_finite], -1, values))
+                shares[is_finite] = np.exp(self._model.log_chance(every[is_finite], places[is_finite], -1, values))
             return shares
 
         first, last = map(below, rows.window)

@@ -33,6 +33,9 @@ class FreeModel:
         self.units = [getattr(model, name).unit for name in self.names]
         low, high = np.array([model.bounds[name] for name in self.names], dtype=float).T
         self.bounds = np.where(np.isnan([low, high]), [[-np.inf], [np.inf]], [low, high])
+        for name, (least, most) in zip(self.names, self.bounds.T, strict=True):
+            if least >= most:
+                raise InputError(f"The bounds of {name} leave it no room. To hold it, set its fixed to True.")
         self.start = np.clip(self._every[self._free], *self.bounds)
 
     @contextmanager

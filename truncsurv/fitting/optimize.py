@@ -186,23 +186,30 @@ def profile_end(likelihood: Likelihood, point: Array, covariance: Array, index: 
     parameters = likelihood.parameters
     peak = likelihood(point)
     errors = rough_errors(covariance)
-    ridge = covariance[index] / covariance[index, index] if covariance[index, index] else np.zeros(point.size)
-    others = np.delete(np.eye(point.size), index, axis=1)
+    direction = parameters.directions[index]
+    centre = float(direction @ point)
+    variance = direction @ covariance @ direction
+    error = float(rough_errors(np.atleast_2d(variance))[0])
+    ridge = covariance @ direction / variance if variance else np.zeros(point.size)
+    # One coordinate of the point makes up for the others, so that the parameter stays where it is put.
+    slave = np.eye(point.size)[np.abs(direction).argmax()]
+    others = (np.eye(point.size) - np.outer(slave, direction) / (direction @ slave))[:, slave == 0]
 
     def excess(coordinate: float) -> float:
-        trial = np.clip(point + ridge * (coordinate - point[index]), *parameters.bounds)
-        trial = trial if likelihood(trial) > -np.inf else point.copy()
-        trial[index] = coordinate
+        trial = np.clip(point + ridge * (coordinate - centre), *parameters.bounds)
+        trial = trial if likelihood(trial) > -np.inf else point
+        trial = trial + slave * (coordinate - direction @ trial) / (direction @ slave)
+        trial = np.clip(trial, *parameters.bounds)
         height = likelihood(maximize(likelihood, trial, others, PROBE * errors).point if others.size else trial)
         return float(np.sqrt(2 * np.clip(peak - height, 0, IMPOSSIBLE))) - abs(sigmas)
 
     low, high = parameters.domain[:, index]
-    near = point[index]
-    reach = 1.2 * sigmas * errors[index]
+    near = centre
+    reach = 1.2 * sigmas * error
     while abs(reach) < (FARTHEST_LOG if parameters[parameters.names[index]].is_log else FARTHEST):
-        far = float(np.clip(point[index] + reach, low, high))
+        far = float(np.clip(centre + reach, low, high))
         if excess(far) > 0:
-            return brentq(excess, near, far, xtol=1e-4 * errors[index])
+            return brentq(excess, near, far, xtol=1e-4 * error)
         if far in (low, high):
             return far
         near = far

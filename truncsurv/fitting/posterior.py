@@ -38,6 +38,8 @@ class Priors:
                 raise InputError(
                     f"The prior of {name!r} must be a frozen distribution, such as scipy.stats.norm(0, 1)."
                 )
+            if np.ndim(prior.median()) or np.isnan(prior.median()):
+                raise InputError(f"The prior of {name!r} must be one distribution, with a positive scale.")
 
     def __call__(self, points: Array) -> Array:
         """The log density at each row of ``points``."""

@@ -136,6 +136,18 @@ class Profile(Uncertainty):
         ends = np.array([profile_end(self.likelihood, self.point, self.covariance, index, z) for z in (-reach, reach)])
         return np.where(ends == np.inf, np.inf, parameters[name].value(ends))
 
+    def interval(self, function: Callable[[Array], Array], level: float) -> Array:
+        """A parameter on a bound has no curvature, so it adds what its own interval does to the function."""
+        value = np.asarray(function(self.point))
+        squares = (super().interval(function, level) - value) ** 2
+        parameters = self.likelihood.parameters
+        for index in np.flatnonzero(parameters.on_bounds(self.point)[: len(parameters)]):
+            name = parameters.names[index]
+            for end in parameters[name].coordinate(self.bounds(parameters, name, level)):
+                change = function(np.where(np.arange(self.point.size) == index, end, self.point)) - value
+                squares = squares + np.array([np.minimum(change, 0), np.maximum(change, 0)]) ** 2
+        return np.array([value - np.sqrt(squares[0]), value + np.sqrt(squares[1])])
+
     def errors(self, parameters: Parameters) -> Array:
         """A scatter within two errors of zero has no curvature to speak of, so its error is the way to its bound."""
         errors = super().errors(parameters)

@@ -1,6 +1,7 @@
 """Any model of a luminosity function, with parameters that change with redshift."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ class _Polynomials:
         units = [getattr(self.model, name).unit for name in self.model.param_names]
         values = [value if unit is None else value << unit for value, unit in zip(values, units, strict=True)]
         unit = (self.model.input_units or {}).get(self.model.inputs[0]) if any(units) else None
+        unit = units[1] if hasattr(self.model, "in_magnitudes") else unit  # ours take that of their knee
         inputs = [luminosity if unit is None or hasattr(luminosity, "unit") else luminosity << unit, z]
         return self.model.evaluate(*inputs[: self.model.n_inputs], *values)
 
@@ -99,8 +101,10 @@ def evolving(model: Any, *, variable: str = "z", pivot: float = 0.0, **degrees: 
             if f"{name}_z{power}" in names:
                 raise InputError(f"{name} evolves already. Name every degree in one call of evolving.")
             members[f"{name}_z{power}"] = Parameter(default=0.0)
-    members |= {"n_inputs": 2, "n_outputs": 1, "evaluate": staticmethod(evaluate), "__call__": _call_at_zero}
+    members |= {"n_inputs": 2, "n_outputs": 1, "evaluate": evaluate, "__call__": _call_at_zero}
     members |= {"input_units": None, "return_units": None, "__module__": __name__}
+    recipe = partial(evolving, steady.model, variable=variable, pivot=pivot, **degrees)
+    members["__reduce_ex__"] = lambda self, protocol: (recipe, (), self.__dict__)  # the class has no name to import
     if hasattr(model, "in_magnitudes"):
         members["in_magnitudes"] = model.in_magnitudes
     return type(f"Evolving{type(model).__name__}", (FittableModel,), members)(name=model.name)

@@ -1,5 +1,6 @@
 """Fit any astropy model through values with limits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -9,10 +10,10 @@ from scipy.optimize import least_squares
 
 from .._kernels import Array
 from ..curves.drawing import draw_scatter
-from ..errors import InputError, refuse_rows
+from ..errors import IdentifiabilityError, InputError, refuse_rows
 from ..fitting.astropy_model import FreeModel
 from ..fitting.fit import Fit
-from ..fitting.likelihood import RowSum
+from ..fitting.likelihood import RowSum, differenced
 from ..fitting.parameters import Parameter, Parameters
 from ..fitting.rows import normal_at_maximum, profiled
 from ..plotting import axes, lines
@@ -26,6 +27,11 @@ from ..sample.rows import DETECTED, Rows
 from ..sample.sample import Sample, exact_column
 from .design import require_exact
 from .regression import require_detections
+
+TANGLED, MOST_STRETCH = 30.0, 1e6
+"""Condition numbers: below the first, differences need no help; past the second, they are mostly rounding."""
+PASSES = 2
+"""The second sees what rounding hid from the first."""
 
 
 class _Curve:
@@ -105,15 +111,59 @@ def _with_errors_of_limits(y: Sample, limit_sigma: float | None) -> Rows:
     return replace(rows, error=error, noise_rate=rows.noise_rate if rows.variance.any() else rate)
 
 
-def _parameters(curve: _Curve, x: Array, rows: Rows) -> tuple[list[Parameter], float]:
+def _jacobian(curve: _Curve, x: Array, values: Array) -> Array:
+    """With a column for each parameter."""
+    return differenced(partial(curve, x), values, 1e-6 * np.where(values, np.abs(values), 1.0)).T
+
+
+def _raised_to(y: Array, curve: _Curve, x: Array) -> Array:
+    """The start, with its amplitudes brought up to data beside which the model would be lost in rounding."""
+    start = curve.model.start
+    fitted = curve(x, start)
+    if np.abs(fitted).max() > 1e-6 * np.abs(y).max():
+        return start
+    steps = np.zeros(start.size)
+    for index, slope in enumerate(np.nan_to_num(_jacobian(curve, x, start).T)):
+        step = slope @ y / (slope @ slope or np.inf)
+        moved = curve(x, start + step * (np.arange(start.size) == index))
+        steps[index] = step if np.allclose(moved, fitted + step * slope, rtol=1e-3, atol=0) else 0.0
+    return np.clip(start + steps / max(np.count_nonzero(steps), 1), *curve.model.bounds)
+
+
+def _untangled(parameters: list[Parameter], at_values: Callable[[Array], Array], size: int) -> list[Parameter]:
+    """On coordinates that move the curve in unlike ways, as the terms of a polynomial in Julian date do not."""
+    start, scales = np.array([(each.start, each.scale) for each in parameters]).T
+    chosen = np.flatnonzero(np.isinf([(each.low, each.high) for each in parameters]).all(axis=1))
+    if chosen.size < 2:
+        return parameters
+    mixing = np.eye(start.size)[:, chosen]
+    for passes in range(PASSES + 1):
+        moves = np.array([at_values(start + step) - at_values(start - step) for step in 0.1 * scales * mixing.T])
+        strengths, turn = np.linalg.svd(np.nan_to_num(moves.T), full_matrices=False)[1:]
+        if strengths[0] <= TANGLED * strengths[-1] or not (passes or moves.any(axis=1).all()):
+            break
+        if passes == PASSES:
+            flat = np.abs(mixing @ turn[-1])
+            names = " and ".join(parameters[index].name for index in np.flatnonzero(flat > 0.2 * flat.max()))
+            raise IdentifiabilityError(f"The data do not tell {names} apart. Fix one, or measure x from amid the data.")
+        mixing = mixing @ (turn.T / np.maximum(strengths / strengths[0], 1 / MOST_STRETCH)) @ turn
+    untangled = list(parameters)
+    for index in chosen if passes else ():
+        length = np.linalg.norm(mixing[index])
+        direction = np.bincount(chosen, mixing[index] / length, size)
+        untangled[index] = replace(parameters[index], scale=scales[index] * length, direction=direction)
+    return untangled
+
+
+def _parameters(curve: _Curve, x: Array, rows: Rows, scatter: bool) -> tuple[Parameters, float]:
     """Each starts from least squares on the detections, with the scale that moves the curve by the residuals' size."""
     bounds = curve.model.bounds
-    start = curve.model.start
     is_seen = rows.side == DETECTED
     x, y, error = x[is_seen], rows.value[is_seen], np.sqrt(rows.variance[is_seen])
     weight = 1 / error if error.all() else np.full(y.size, 1 / (np.abs(y).max() or 1))
-    if not np.isfinite(curve(x, start)).all():
+    if not np.isfinite(curve(x, curve.model.start)).all():
         raise InputError("The model is not finite at every x, with its starting values. Give others.")
+    start = _raised_to(y, curve, x)
     size = np.where(start, np.abs(start), 1.0)
     ends = bounds[0] / size, bounds[1] / size
     found = least_squares(lambda each: (curve(x, each * size) - y) * weight, start / size, bounds=ends, x_scale="jac")
@@ -121,10 +171,11 @@ def _parameters(curve: _Curve, x: Array, rows: Rows) -> tuple[list[Parameter], f
     pull = np.sqrt(np.mean((found.jac / weight[:, None]) ** 2, axis=0)) / size
     scales = np.divide(spread, pull, out=size.copy(), where=pull > 0)
     columns = zip(curve.model.units, curve.names, found.x * size, scales, *bounds, strict=True)
-    parameters = [
-        Parameter(name, value, scale, unit, low=low, high=high) for unit, name, value, scale, low, high in columns
-    ]
-    return parameters, spread
+    free = [Parameter(name, value, scale, unit, low=low, high=high) for unit, name, value, scale, low, high in columns]
+    free = _untangled(free, partial(curve, x), len(free) + scatter)
+    if scatter:
+        free.append(Parameter("sigma", spread, spread, curve.y.step_unit, is_scatter=True))
+    return Parameters(free), spread
 
 
 def fit_curve(
@@ -178,10 +229,7 @@ def fit_curve(
     if not scatter:
         fix = "Give error=, and limit_sigma= for limits that have none; or fit the scatter."
         refuse_rows(rows.variance == 0, y.name, "have no error", fix, None, y.data.origin)
-    free, spread = _parameters(curve, places, rows)
-    if scatter:
-        free.append(Parameter("sigma", spread, spread, y.axis.step_unit, is_scatter=True))
-    parameters = Parameters(free)
+    parameters, spread = _parameters(curve, places, rows, scatter)
     of_rows = partial(_log_rows, curve, places, RowLikelihood(rows), parameters)
     likelihood = RowSum(parameters, of_rows, rows.counts, rows.weights)
     normal = normal_at_maximum(likelihood)

@@ -62,6 +62,7 @@ class NoisyObservation(Observation):
         redshifts: Redshifts
         if columns.z_pdf is not None:
             redshifts = Pdfs(columns.z_pdf, columns.z_prior, table.data)
+            redshifts.require_cover(self._criteria.space.near, self._criteria.space.far)
         elif columns.z_samples is not None:
             redshifts = Samples(columns.z_samples, columns.z_prior, table.data)
         else:
@@ -75,7 +76,11 @@ class NoisyObservation(Observation):
         if not self._columns.has_uncertain_z:
             return super()._depths()
         self.uncertain = UncertainDepths(*self._redshifts(), self._criteria.dimming)
-        self._table.exclude_blank(np.isnan(self.uncertain.best), "redshift")
+        is_blank = np.isnan(self.uncertain.best)
+        if self._columns.z is None:
+            fix = "Give the exact redshifts of those rows as z=. Any that are blank there too can then be dropped."
+            refuse_rows(is_blank & self._table.kept & self._table.refuses_blanks, "redshift", "are masked or NaN", fix)
+        self._table.exclude_blank(is_blank, "redshift")
         # The others stay for now, since they show how many lie just outside.
         self._table.exclude(self.uncertain.is_exact & ~self.uncertain.is_inside, OUTSIDE)
         return np.clip(np.nan_to_num(self.uncertain.best), *self.uncertain.ends)

@@ -27,11 +27,23 @@ class Basis(NamedTuple):
     factor: Callable[[Array], Array] = np.ones_like
 
 
+def _padded(cells: list[Any], name: str) -> Array:
+    """A vector column as pandas and Parquet hold it, in which a row may be short or blank."""
+    lengths = [len(each) if np.ndim(each) else 0 for each in cells]
+    padded = np.full((len(cells), max(lengths, default=0)), np.nan)
+    try:
+        for row, each, length in zip(padded, cells, lengths, strict=True):
+            row[:length] = each if length else np.nan
+    except (TypeError, ValueError):
+        raise InputError(f"{name!r} must hold a row of numbers for each object.") from None
+    return padded if padded.size else np.asarray(cells)
+
+
 def _rows_of_cells(argument: Any, keyword: str, data: Data) -> tuple[Array, Array | None, str]:
     """An array with a row for each object, and its mask. It is not copied."""
     column, name = data.resolve(argument, keyword)
-    if getattr(column, "ndim", 2) == 1 and len(column) and np.ndim(np.asarray(column, dtype=object)[0]):
-        column = np.stack(list(column))  # as pandas and Parquet hold a vector column
+    if isinstance(column, list) or (getattr(column, "ndim", 2) == 1 and column.dtype == object):
+        column = _padded(list(column), name)
     cells, mask, _ = unmask(column)
     cells = cells.reshape(0, 2) if not cells.size and cells.ndim == 1 else cells
     if cells.ndim != 2 or cells.dtype.kind not in "fiu":
@@ -162,6 +174,18 @@ class Pdfs(Redshifts):
         refuse_rows(~is_blank & ~is_valid, self._name, problem, fix, None, np.arange(self.size)[rows])
         return is_blank
 
+    def require_cover(self, near: float, far: float) -> None:
+        """Refuse a grid that stops inside the range while PDFs are still high, since its volume would seem empty."""
+        steps = np.diff(self._grid)
+        rows = slice(0, self.size, self.size // 5000 + 1)
+        block = np.nan_to_num(self._block(rows)[~self.is_blank[rows]])
+        for end, is_short in ((0, near < self.span[0] - 2 * steps[0]), (-1, far > self.span[1] + 2 * steps[-1])):
+            if is_short and np.count_nonzero(block[:, end] > 0.1 * block.max(axis=1)) > 0.01 * len(block):
+                raise InputError(
+                    f"The grid of {self._name!r} stops at z = {self._grid[end]:g}, inside z_range, where many PDFs are "
+                    "still high. Give PDFs on a wider grid, or a z_range well inside this one."
+                )
+
     def _matrix(self, basis: Basis) -> Array:
         """From a PDF's points to its integrals, by Simpson's rule between all the points and nodes."""
         ends = np.clip(basis.nodes[[0, -1]], *self.span)
@@ -187,6 +211,7 @@ class Samples(Redshifts):
     def __init__(self, given: Any, prior: Any, data: Data) -> None:
         super().__init__(prior, data)
         self._cells, mask, name = _rows_of_cells(given, "z_samples", data)
+        self._cells = self._cells if self._cells.dtype.kind == "f" else self._cells.astype(float)
         self._require_prior_like(self._cells)
         self.size, self._width = self._cells.shape
         self._is_drawn = np.isfinite(self._cells) if mask is None else np.isfinite(self._cells) & ~mask

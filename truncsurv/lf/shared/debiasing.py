@@ -35,12 +35,12 @@ def _moments(lattice: Lattice, prior: Array, read: Callable[[Array], Callable[[A
     x, z = np.broadcast_arrays(lattice.brightness - centre, lattice.depths)
     terms = prior * np.stack([np.ones(x.shape), x, x**2, z, z**2], axis=-1)
     sums = np.empty((size, 5))
-    if lattice.law is None:
+    if not lattice.laws:
         sums[:] = read(np.arange(size))(terms)
-    else:
-        for index, blur in enumerate(lattice.law.blurs):
-            rows = np.flatnonzero(lattice.law.classes == index)
-            sums[rows] = read(rows)(lattice.blurred(terms, blur))
+    for in_slice, law in lattice.laws:
+        for index, blur in enumerate(law.blurs):
+            rows = in_slice[law.classes == index]
+            sums[rows] = read(rows)(np.tensordot(blur, terms, 1))
     mean, square, mean_z, square_z = sums[:, 1:].T / np.maximum(sums[:, 0], TINY)
     spreads = np.sqrt(np.maximum([square - mean**2, square_z - mean_z**2], 0.0))
     return np.where(sums[:, 0] > TINY, [centre + mean, spreads[0], mean_z, spreads[1]], np.nan)

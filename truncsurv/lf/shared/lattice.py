@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._kernels import Array
 from ..._kernels.hats import place
-from ..._kernels.noise_law import NoiseLaw, noise_law
+from ..._kernels.noise_law import NoiseLaw, noise_law, slice_edges
 from ...survey.measurements import Measurements, lattice_depths, scatter_reach
 from ...survey.objects import Observed
 from ...survey.selection.selection import Selection
@@ -38,14 +38,24 @@ class Lattice:
         """The share of each node at which there are objects that could be catalogued."""
         self.chance = self.exists
         """That share, times any chance that is a function of the true values."""
-        self.law: NoiseLaw | None = None
-        self._blur: Array | None = None
+        self.laws: list[tuple[Array, NoiseLaw]] = []
+        """Of each slice in redshift, with the rows of its objects."""
+        self._blurs: list[tuple[slice, Array]] = []
         self._latest: tuple[Any, ...] = (None, None, None)
 
-    def add_noise(self, flux: Array, error: Array, weight: Array, is_in_flux: bool) -> None:
+    def add_noise(self, flux: Array, z: Array, error: Array, weight: Array, is_in_flux: bool) -> None:
         measured, true, flux, error = (each / self._per_dex for each in (self.measured, self.true, flux, error))
-        self.law = noise_law(measured, true, flux, error, weight, is_in_flux)
-        self._blur = self.law.blurs.sum(axis=0)
+        # Noise in flux belongs to the place on the sky, but an error in dex can grow with distance.
+        edges = np.zeros(0) if is_in_flux else slice_edges(flux, error, z)
+        edges = edges[(edges > z.min()) & (edges < z.max())]
+        slices = np.searchsorted(edges, z, side="right")
+        firsts = [0, *np.searchsorted(self.depths, edges), self.depths.size]
+        for index, (first, last) in enumerate(pairwise(firsts)):
+            rows = np.flatnonzero(slices == index)
+            if rows.size:
+                law = noise_law(measured, true, flux[rows], error[rows], weight[rows], is_in_flux)
+                self.laws.append((rows, law))
+            self._blurs.append((slice(first, last), self.laws[-1][1].blurs.sum(axis=0)))
 
     def bound_by(self, of_truth: Selection) -> None:
         low, high = of_truth.window(self.depths)
@@ -75,9 +85,10 @@ class Lattice:
             self._latest = model, key, values
         return values
 
-    def blurred(self, values: Array, blur: Array | None = None) -> Array:
-        blur = self._blur if blur is None else blur
-        return values if blur is None else np.tensordot(blur, values, 1)
+    def blurred(self, values: Array) -> Array:
+        if not self._blurs:
+            return values
+        return np.hstack([np.tensordot(blur, values[:, depths], 1) for depths, blur in self._blurs])
 
     def at(self, flux: Array, z: Array) -> Callable[[Array], Array]:
         """What takes values on the measured nodes to these places, in a row for each."""
@@ -189,5 +200,6 @@ def field_lattice(part: Observed, others: list[Observed], floor: float) -> Latti
     if has_noise:
         # A chance this low is that of a listed value which noise has carried far.
         weight = np.concatenate([each.objects.weight / np.maximum(each.objects.chance, 0.01) for each in sources])
-        lattice.add_noise(flux, np.concatenate(errors), weight, measurements.is_in_flux)
+        z = np.concatenate([each.objects.z for each in sources])
+        lattice.add_noise(flux, z, np.concatenate(errors), weight, measurements.is_in_flux)
     return lattice

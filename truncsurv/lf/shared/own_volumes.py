@@ -117,7 +117,10 @@ class OwnVolumes:
         per_dex = self._catalog.scale.per_dex
         span = min(self.range[0], self.values.min()), max(self.range[1], self.values.max() + 5 * errors.max())
         lattice = Lattice(span, per_dex * scatter_reach(errors.max() / per_dex), per_dex, self._median_z, np.zeros(1))
-        lattice.add_noise(self.values[self._is_fitted], errors[self._is_fitted], self._density, is_in_flux=False)
+        values = self.values[self._is_fitted]
+        lattice.add_noise(
+            values, np.full(values.size, self._median_z[0]), errors[self._is_fitted], self._density, is_in_flux=False
+        )
         return lattice
 
     def _points(self, value: Array, weight: Array, row: Array | None = None) -> Points:
