@@ -1,30 +1,15 @@
 """Each job beside its peers: the same data, the public call with Sample construction, and answers checked."""
 
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import astropy.units as u
 import numpy as np
 
 import truncsurv as ts
 
-from .timing import best_time, print_header, print_row, show, time_in_r
-
-
-class Peer(NamedTuple):
-    name: str
-    target: float
-    """How many times faster truncsurv should be."""
-    run: Callable
-    """Returns the peer's time and its answer."""
-    tolerance: float = 1e-6
-
-
-def timed(call, answer):
-    seconds, result = best_time(call)
-    return seconds, answer(result)
+from . import peer_fits as fits
+from .timing import Peer, best_time, print_header, print_row, show, time_in_r, timed
 
 
 def censored_fluxes(size):
@@ -44,7 +29,8 @@ def statsmodels_survival(values, detected, entry=None):
     from statsmodels.duration.survfunc import SurvfuncRight
 
     return timed(
-        lambda: SurvfuncRight(values, detected, entry=entry), lambda fit: fit.surv_prob[fit.surv_times <= 1][-1]
+        lambda: SurvfuncRight(values, detected, entry=entry),
+        lambda fit: fit.surv_prob[np.searchsorted(fit.surv_times, 1, "right") - 1],
     )
 
 
@@ -66,11 +52,11 @@ def kaplan_meier(size):
     peers = [Peer("lifelines", 10, lifelines)]
     if size > 100:
         peers = [
-            Peer("statsmodels", 2, lambda: statsmodels_survival(values, ~censored)),
+            Peer("statsmodels", 2.5, lambda: statsmodels_survival(values, ~censored)),
             Peer("SciPy", 3, scipy),
             Peer("lifelines", 20, lifelines),
         ]
-    return timed(lambda: ts.kaplan_meier(ts.Sample(values, lower_limit=censored)), lambda fit: fit.sf(1)), peers
+    return timed(lambda: ts.kaplan_meier(ts.Sample(values, lower_limit=censored)), lambda fit: 1 - fit.cdf(1)), peers
 
 
 def lynden_bell(size):
@@ -179,25 +165,46 @@ def logrank(size):
             lambda test: test.pvalue,
         )
 
+    def fastlogranktest():
+        from fastlogranktest import logrank_test
+
+        (first, first_flags), (second, second_flags) = groups
+        return best_time(lambda: logrank_test(first, second, ~first_flags, ~second_flags))
+
     return timed(
         lambda: ts.compare(*(ts.Sample(each, lower_limit=flags) for each, flags in groups)), lambda test: test.pvalue
-    ), [Peer("SciPy", 2, scipy)]
+    ), [Peer("fastlogranktest", 2, fastlogranktest), Peer("SciPy", 5, scipy)]
 
 
-def turnbull(size):
+def inspections(values, rng):
+    visits = np.sort(rng.uniform(0, 10, (values.size, 5)), axis=1)
+    visits = np.column_stack((np.zeros(values.size), visits, np.full(values.size, np.inf)))
+    passed = np.count_nonzero(visits < values[:, None], axis=1)
+    return visits[np.arange(values.size), [passed - 1, passed]]
+
+
+def intervals_around(values, widths, rng):
+    low = values - widths * rng.random(values.size)
+    return np.maximum(low, 0), low + widths
+
+
+def narrow_intervals(values, rng):
+    return intervals_around(values, rng.uniform(0.01, 0.1, values.size), rng)
+
+
+def mixed_intervals(values, rng):
+    return intervals_around(values, 10 ** rng.uniform(-3, 1, values.size), rng)
+
+
+def turnbull(size, intervals, target):
     rng = np.random.default_rng(size)
-    values = rng.gamma(4, size=size)
-    low, high = (
-        values * rng.uniform(0.5, 1, size),
-        np.where(rng.random(size) < 0.2, np.inf, values + rng.exponential(size=size)),
-    )
+    low, high = intervals(rng.gamma(4, size=size), rng)
 
-    def npsurv():
-        return time_in_r("npsurv", {"L": low, "R": high}, "npsurv(d)", "fit$ll", repeats=1)
+    def icenreg():
+        return time_in_r("icenReg", {"L": low, "R": high}, "ic_np(as.matrix(d))", "fit$llk")
 
-    return timed(lambda: ts.turnbull(ts.Sample.between(low, high)), lambda fit: fit.log_likelihood), [
-        Peer("R npsurv", 200, npsurv)
-    ]
+    ours = timed(lambda: ts.turnbull(ts.Sample.between(low, high)), lambda fit: fit.log_likelihood)
+    return ours, [Peer("R icenReg", target, icenreg)]
 
 
 def kendall(size):
@@ -217,7 +224,9 @@ def kendall(size):
         )
 
     # SciPy takes no limits, so the answers are compared without them.
-    return timed(ours, lambda _: ts.kendall_tau(x, y).statistic), [Peer("SciPy, with no limits", 1 / 4, scipy)]
+    return (timed(ours, lambda test: test.pvalue)[0], ts.kendall_tau(x, y).statistic), [
+        Peer("SciPy, with no limits", 1 / 4, scipy)
+    ]
 
 
 def clad(size):
@@ -290,10 +299,23 @@ JOBS = [
     ("Tobit, 4 covariates", tobit, 100_000),
     ("Vmax of each object", vmax, 100_000),
     ("Logrank", logrank, 1_000_000),
-    ("Turnbull", turnbull, 10_000),
+    ("Turnbull, inspection times", turnbull, 100_000, inspections, 4),
+    ("Turnbull, narrow intervals", turnbull, 100_000, narrow_intervals, 4),
+    ("Turnbull, widths over four decades", turnbull, 100_000, mixed_intervals, 2),
+    ("Turnbull, widths over four decades", turnbull, 300_000, mixed_intervals, 2),
     ("Kendall tau, limits in both", kendall, 100_000),
     ("CLAD, 4 covariates", clad, 10_000),
     ("Heckman ML, 4 covariates", heckman, 100_000),
+    ("`fit_distribution`, gamma", fits.distribution, 100_000, "gamma"),
+    ("`fit_distribution`, Weibull", fits.distribution, 100_000, "weibull_min"),
+    ("`fit_distribution`, log-normal", fits.distribution, 100_000, "lognorm"),
+    ("`errors_in_variables`, 1,000 effective draws", fits.bayesian_line, 1000),
+    ("`errors_in_variables`, the whole fit", fits.large_bayesian_line, 100_000),
+    ("`buckley_james`, 98% limits", fits.buckley_james, 1_000_000),
+    ("`lf.fit` with errors", fits.eddington, 10_000),
+    ("`lf.fit` with PDFs of 400 points", fits.redshift_pdfs, 100_000),
+    ("`lf.cminus`, to its table", fits.cminus, 1_000_000),
+    ("`lf.kelly`", fits.kelly, 500),
     ("Read a clean CSV", read_csv, 1_000_000, False),
     ("Read a CSV with inline limits", read_csv, 1_000_000, True),
 ]
@@ -308,15 +330,15 @@ def report(wanted):
             try:
                 theirs, expected = peer.run()
             except ImportError:
-                print_row(*start, "skipped: not installed", "", f"{round(peer.target, 2):g}", "")
+                print_row(*start, "skipped: not installed", "", f"{peer.target:.4g}", "")
                 continue
             verdict = "yes" if theirs / ours >= peer.target else "no"
-            if not np.allclose(answer, expected, rtol=peer.tolerance, atol=0):
+            if expected is not None and not np.allclose(answer, expected, rtol=peer.tolerance, atol=0):
                 verdict = f"answers differ: {answer} against {expected}"
             print_row(
                 *start,
                 show(theirs),
-                f"{theirs / ours:,.{0 if theirs / ours > 20 else 2}f}",
-                f"{round(peer.target, 2):g}",
+                f"{theirs / ours:,.0f}" if theirs / ours > 20 else f"{theirs / ours:.3g}",
+                f"{peer.target:.4g}",
                 verdict,
             )

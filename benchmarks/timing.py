@@ -6,11 +6,27 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
+
+
+class Peer(NamedTuple):
+    name: str
+    target: float
+    """How many times faster truncsurv should be."""
+    run: Callable
+    """Returns the peer's time and its answer."""
+    tolerance: float = 1e-6
+
+
+def timed(call, answer):
+    """The clock runs until the answer has been read from the result."""
+    return best_time(lambda: answer(call()))
 
 
 def best_time(call, seconds=2.0, most=200, fewest=2):

@@ -12,7 +12,6 @@ from .ties import count_below, count_up_to
 
 EXACT_CUTS = 64
 EXACT_CELLS = 300
-LARGEST = np.finfo(float).max / 2
 
 
 def beyond(mass: Array, axis: int = 0) -> Array:
@@ -74,8 +73,8 @@ class Curve(ABC):
 
     def cuts(self, points: Array, floor: float, *, strict: bool = False) -> tuple[Array, Array]:
         """How many cells lie surely, and possibly, at or below each point; if ``strict``, below it."""
-        low, high = np.clip(self.low, -LARGEST, LARGEST), np.clip(self.high, -LARGEST, LARGEST)
-        reached, passed = np.asarray(count_up_to(high, points, floor)), np.asarray(count_below(low, points, floor))
+        reached = np.asarray(count_up_to(self.high, points, floor))
+        passed = np.asarray(count_below(self.low, points, floor))
         return (np.minimum(reached, passed), passed) if strict else (reached, np.maximum(reached, passed))
 
     def quantile_bounds(self, q: float, level: float) -> tuple[float, float]:

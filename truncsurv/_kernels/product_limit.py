@@ -7,7 +7,7 @@ from scipy.special import xlog1py, xlogy
 
 from . import Array
 from .curve import Curve, sums_inward
-from .ties import count_below, count_up_to, slack, starts_group
+from .ties import count_below, count_up_to, in_order, slack, starts_group
 
 
 def _sort_with_flag(values: Array, flag: Array) -> tuple[Array, Array]:
@@ -34,8 +34,8 @@ def _sort_with_flag(values: Array, flag: Array) -> tuple[Array, Array]:
 
 def _in_order(values: Array, flag: Array | None, weights: Array | None) -> tuple[Array, Array | None, Array | None]:
     if weights is not None:
-        order = np.argsort(values)
-        return values[order], None if flag is None else flag[order], weights[order]
+        order, ordered = in_order(values)
+        return ordered, None if flag is None else flag[order], weights[order]
     return (np.sort(values), None, None) if flag is None else (*_sort_with_flag(values, flag), None)
 
 
@@ -113,6 +113,14 @@ class ProductLimit(Curve):
     @property
     def above(self) -> Array:
         return self._survival
+
+    @cached_property
+    def below(self) -> Array:
+        below = 1 - self._survival
+        # The difference loses digits while it is small, so there the masses are summed.
+        head = min(int(np.searchsorted(below, 0.01)), self.times.size)
+        np.cumsum(self._survival[:head] * (self.detected[:head] / self.at_risk[:head]), out=below[1 : head + 1])
+        return np.minimum(below, 1.0, out=below)
 
     @property
     def may_run_out(self) -> bool:

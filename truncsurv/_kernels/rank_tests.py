@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from . import Array
-from .ties import count_up_to, starts_group
+from .ties import count_up_to, in_order, starts_group
 
 RISK_WEIGHTS = {"logrank": 0.0, "tarone-ware": 0.5, "gehan-hypergeometric": 1.0}
 """The power of the number at risk that weights each detected value."""
@@ -29,12 +29,18 @@ class Stratum:
     """Rows in order of value. Each test returns the groups' sums, positive for large values, and their covariance."""
 
     def __init__(self, values: Array, is_detected: Array, entry: Array | None, floor: float) -> None:
-        self.order = np.argsort(values)
-        ordered, self._is_detected = values[self.order], is_detected[self.order]
-        edges = np.append(np.flatnonzero(starts_group(ordered, floor)), values.size)
-        detected = np.diff(_running(self._is_detected)[edges])
-        steps = np.flatnonzero(detected)
-        self._first, self._last, self._detected = edges[steps], edges[steps + 1], detected[steps].astype(float)
+        self.order, ordered = in_order(values)
+        self._is_detected = is_detected.take(self.order)
+        is_new = starts_group(ordered, floor)
+        self._has_ties = not is_new.all()
+        if self._has_ties:
+            edges = np.append(np.flatnonzero(is_new), values.size)
+            detected = np.diff(_running(self._is_detected)[edges])
+            steps = np.flatnonzero(detected)
+            self._first, self._last, self._detected = edges[steps], edges[steps + 1], detected[steps].astype(float)
+        else:
+            self._first = np.flatnonzero(self._is_detected)
+            self._detected = np.ones(self._first.size)
         self._entry_order = None
         if entry is not None:
             self._entry_order = np.argsort(entry[self.order])
@@ -54,6 +60,8 @@ class Stratum:
         return entered - running.take(self._first, axis=-1)
 
     def _group_detected(self, members: Array) -> Array:
+        if not self._has_ties:
+            return members.take(self._first, axis=-1).view(np.int8)
         running = _running(members & self._is_detected)
         return running.take(self._last, axis=-1) - running.take(self._first, axis=-1)
 

@@ -29,10 +29,34 @@ def starts_group(ordered: Array, floor: float = 0.0) -> Array:
     return new
 
 
+def in_order(values: Array) -> tuple[Array, Array]:
+    """An argsort of floats that are not NaN, and the sorted values.
+
+    A plain sort is several times faster than an argsort, so each row's index rides in the last bits of its value.
+    """
+    if values.size < 4096 or values.dtype != np.float64:
+        order = np.argsort(values)
+        return order, values[order]
+    index_bits = (1 << values.size.bit_length()) - 1
+    keys = np.clip(values, -1e308, 1e308).view(np.int64)
+    keys &= ~index_bits
+    keys |= np.arange(values.size)
+    keys.view(np.float64).sort()
+    order = keys & index_bits
+    ordered = values.take(order)
+    if (ordered[1:] < ordered[:-1]).any():
+        # Only neighbours that differ in those bits alone can be out of order.
+        keys ^= order
+        is_close = keys[1:] == keys[:-1]
+        rows = np.flatnonzero(np.append(is_close, False) | np.append(False, is_close))
+        mended = rows[np.argsort(ordered[rows])]
+        order[rows], ordered[rows] = order[mended], ordered[mended]
+    return order, ordered
+
+
 def tied_ranks(values: Array, floor: float = 0.0) -> tuple[Array, Array]:
     """The distinct values in order, and the index among them of each finite value."""
-    order = np.argsort(values)
-    ordered = values[order]
+    order, ordered = in_order(values)
     new = starts_group(ordered, floor)
     ranks = np.empty(values.size, dtype=np.intp)
     ranks[order] = np.cumsum(new) - 1
@@ -66,14 +90,18 @@ def _search(ordered: Array, points: Array, side: str) -> Array:
     return found
 
 
+def _finite_slack(points: Array, floor: float) -> Array:
+    return np.minimum(slack(points, floor), 1e290)
+
+
 def count_below(ordered: Array, points: Array, floor: float = 0.0) -> Array:
     """How many sorted values lie below each point and are not tied with it."""
-    return _search(ordered + slack(ordered, floor), points, "left")
+    return _search(ordered, points - _finite_slack(points, floor), "left")
 
 
 def count_up_to(ordered: Array, points: Array, floor: float = 0.0) -> Array:
     """How many sorted values lie below each point or are tied with it."""
-    return _search(ordered - slack(ordered, floor), points, "right")
+    return _search(ordered, points + _finite_slack(points, floor), "right")
 
 
 def shortest_decimal(narrow: Array) -> Array:

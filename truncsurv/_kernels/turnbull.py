@@ -129,13 +129,22 @@ class _Likelihood:
         return np.concatenate(([0.0], np.clip(isotonic_regression(target, weights=stiffness).x, 0, 1), [1.0]))
 
     def solve(self, shares: Array, target: Array, tolerance: float) -> Array:
-        """The information in the cdf, solved against ``target``. Its tridiagonal part is the preconditioner."""
+        """The information in the cdf, solved against ``target``.
+
+        Each term is a spring between two cuts. Two chains of springs precondition it: its own tridiagonal part, which
+        is right for ripples shorter than a term, and each term spread along its cells, which is right for longer ones.
+        """
         if self.size < 2:
             return np.zeros(self.size + 1)
         (diagonal, terms), curvature = self._stiffness(shares), self.weights / shares**2
         coupling = np.bincount(self.start, terms * (self.stop - self.start == 1), self.size + 1)
         diagonal = np.maximum(diagonal[1:-1] * (1 + 1e-13), diagonal.min(where=diagonal > 0, initial=np.inf))
-        factors = dpttrf(np.append(diagonal, 1.0), np.append(-coupling[1:-2], 0.0))[:2]
+        links = -np.cumsum(self.to_cuts(terms * (self.stop - self.start)))[:-1]
+        links = np.maximum(links, 1e-12 * links.max())  # the rounding of the running sum
+        chains = [
+            dpttrf(np.append(main, 1.0), np.append(-off, 0.0))[:2]
+            for main, off in ((diagonal, coupling[1:-2]), (links[1:] + links[:-1], links[1:-1]))
+        ]
 
         def padded(inner: Array) -> Array:
             return np.concatenate(([0.0], inner, [0.0]))
@@ -147,7 +156,7 @@ class _Likelihood:
             conjugate_gradients(
                 information,
                 target[1:-1],
-                lambda residual: dpttrs(*factors, np.append(residual, 0.0))[0][:-1],
+                lambda residual: np.add(*(dpttrs(*factors, np.append(residual, 0.0))[0][:-1] for factors in chains)),
                 tolerance,
             )
         )

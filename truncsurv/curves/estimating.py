@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._kernels import Array
-from .._kernels.curve import LARGEST, Curve, Reflected
+from .._kernels.curve import Curve, Reflected
 from .._kernels.double_truncation import DoublyTruncated, Windows
 from .._kernels.product_limit import ProductLimit, empty_risk_gaps
 from .._kernels.ties import count_below, count_up_to, slack
@@ -102,7 +102,7 @@ def numbers_at_risk(sample: Sample, x: Array) -> Array:
         order = np.argsort(values)
         return np.append(0, np.cumsum(counts[order]))[count(values[order], direction * x, sample.axis.floor)]
 
-    entered = counts.sum() if rows.window_low is None else number(np.maximum(rows.window_low, -LARGEST), count_up_to)
+    entered = counts.sum() if rows.window_low is None else number(rows.window_low, count_up_to)
     return entered - number(rows.value, count_below)
 
 

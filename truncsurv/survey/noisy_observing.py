@@ -76,11 +76,8 @@ class NoisyObservation(Observation):
         if not self._columns.has_uncertain_z:
             return super()._depths()
         self.uncertain = UncertainDepths(*self._redshifts(), self._criteria.dimming)
-        is_blank = np.isnan(self.uncertain.best)
-        if self._columns.z is None:
-            fix = "Give the exact redshifts of those rows as z=. Any that are blank there too can then be dropped."
-            refuse_rows(is_blank & self._table.kept & self._table.refuses_blanks, "redshift", "are masked or NaN", fix)
-        self._table.exclude_blank(is_blank, "redshift")
+        first = "Give their exact redshifts as z=. " if self._columns.z is None else ""
+        self._table.exclude_blank(np.isnan(self.uncertain.best), "redshift", first)
         # The others stay for now, since they show how many lie just outside.
         self._table.exclude(self.uncertain.is_exact & ~self.uncertain.is_inside, OUTSIDE)
         return np.clip(np.nan_to_num(self.uncertain.best), *self.uncertain.ends)

@@ -54,9 +54,10 @@ class TableReading:
         if size != self.kept.size:
             raise InputError(f"{what} has {size} rows, and needs one for each of {self.kept.size}.")
 
-    def exclude_blank(self, is_blank: Array, name: str) -> None:
+    def exclude_blank(self, is_blank: Array, name: str, better_fix: str = "") -> None:
         if self._options[0] == "raise":
-            refuse_rows(is_blank & self.kept, name, "are masked or NaN", 'To leave them out, pass missing="drop".')
+            fix = f'{better_fix}To leave them out, pass missing="drop".'
+            refuse_rows(is_blank & self.kept, name, "are masked or NaN", fix)
         self.exclude(is_blank, f"no value of {name}")
 
     def optional(self, argument: Any, keyword: str) -> Array:
