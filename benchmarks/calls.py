@@ -4,6 +4,7 @@ import io
 from typing import NamedTuple
 
 import numpy as np
+from astropy.modeling.models import Polynomial1D
 from astropy.table import Table
 from matplotlib.figure import Figure
 
@@ -67,6 +68,11 @@ ON_SAMPLES = {
         ts.Sample("true", data=t, limit_flag=np.where(t["seen"], t["x_flag"], ">"))
     ),
     "histogram": lambda t: ts.kaplan_meier(magnitudes(t)).histogram(20),
+    "summarize": lambda t: ts.summarize(magnitudes(t), by="group"),
+    "trend": lambda t: ts.trend(magnitudes(t), "x", 10),
+    "fit_distribution": lambda t: ts.fit_distribution(magnitudes(t), "norm"),
+    "fit_curve": lambda t: ts.fit_curve(Polynomial1D(2), "x", magnitudes(t)),
+    "compare, with a control": lambda t: ts.compare(magnitudes(t), by="group", control="other"),
     "compare, all tests": lambda t: ts.compare(magnitudes(t), by="group", test="all"),
     "compare, turnbull": lambda t: ts.compare(limited_x(t), by="group", test="turnbull"),
     "compare, 99 permutations": lambda t: ts.compare(magnitudes(t), by="group", permutations=99, progress=False),

@@ -10,6 +10,9 @@ SIZES = 100, 10_000, 1_000_000
 LIMITS = "--unit mag --detected seen"
 COMMANDS = {
     "distribution": f"{{sample}} mag {LIMITS} --plot {{plot}}",
+    "summarize": f"{{sample}} mag {LIMITS} --by group",
+    "trend": f"{{sample}} mag x {LIMITS} --bins -2 2 0.5 --plot {{plot}}",
+    "fit": f"{{sample}} mag {LIMITS} --family norm --plot {{plot}}",
     "compare": f"{{sample}} mag {LIMITS} --by group --plot {{plot}}",
     "correlate": f"{{sample}} x mag {LIMITS} --n-resamples 20 --plot {{plot}}",
     "regress": f"{{sample}} mag x other {LIMITS} --plot {{plot}}",

@@ -103,7 +103,7 @@ def eddington(size):
 
     def dftools():
         catalog = survey.observe(table)
-        x = 10 - 0.4 * (mocks.bare(catalog.luminosity) + 21)
+        x = 10 - 0.4 * (mocks.bare(catalog.luminosity.values) + 21)
         columns = {"x": x, "volume": mocks.bare(catalog.vmax)}
         call = 'dffit(d$x, d$volume, rep(0.2, nrow(d)), gdf = "Schechter", xmin = 6, xmax = 13)'
         return time_in_r("dftools", columns, call, "-21 - 2.5 * (fit$fit$p.best[2] - 10)")

@@ -1,9 +1,12 @@
 """Least squares with each limit replaced by its expectation under the residuals' own distribution."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.optimize import root
 
 from .._kernels import Array
 from .._kernels.curve import sums_inward
@@ -21,6 +24,8 @@ from .tobit import require_bounded
 BUCKLEY_JAMES = "Buckley & James 1979, Biometrika 66, 429"
 MAX_STEPS = 1000
 SETTLING_STEPS = 50
+SMOOTH_FROM = 1000
+"""With so many detections, the steps change smoothly enough for secants."""
 UNSEEN_SHARE = 0.1
 
 
@@ -41,15 +46,36 @@ def _imputed(residual: Array, censored: Array) -> Array:
     return imputed
 
 
+def _shortcut(step: Callable[[Array], Array], point: Array, close: float) -> Array:
+    """Near the fixed point by Broyden's secants. Each plain step covers only about the detected share of the way."""
+    tried = []
+
+    def noted(trial: Array) -> Array:
+        change = step(trial)
+        tried.append((np.abs(change).max(), trial + change))
+        return change
+
+    options = {"jac_options": {"alpha": 1.0}, "line_search": None, "fatol": close, "maxiter": 10 + 4 * point.size}
+    with suppress(ValueError), np.errstate(all="ignore"):  # a secant between two points on one flat step
+        root(noted, point, method="broyden1", options=options)
+    return min(tried, key=lambda each: each[0])[1]
+
+
 def iterate(design: Array, values: Array, censored: Array) -> Array:
     """The fixed point or, since the steps may circle for ever, the mean of their cycle."""
     projection = np.linalg.solve(design @ design.T, design)
-    path, close = (
-        [least_squares(design, values, 1.0 * ~censored)],
-        1e-10 if values.size < 1000 else 1e-4 / values.size**0.5,
-    )
+
+    def step(point: Array) -> Array:
+        return projection @ _imputed(values - point @ design, censored)
+
+    start = least_squares(design, values, 1.0 * ~censored)
+    close = 1e-10 if values.size < 1000 else 1e-4 / values.size**0.5
+    if np.count_nonzero(~censored) >= SMOOTH_FROM and start.size > 1:
+        # The slopes' steps do not depend on the intercept, which one plain step then settles.
+        start[1:] = _shortcut(lambda slopes: step(np.append(start[0], slopes))[1:], start[1:], close)
+    path = [start]
     for _ in range(MAX_STEPS):
-        point = path[-1] + projection @ _imputed(values - path[-1] @ design, censored)
+        point = path[-1] + step(path[-1])
         if (repeats := np.flatnonzero(np.abs(np.array(path) - point).max(axis=1) < close)).size:
             return np.mean([*path[repeats[-1] + 1 :], point], axis=0)
         path.append(point)
