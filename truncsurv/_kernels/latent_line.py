@@ -7,6 +7,9 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from . import Array
 
+IS_FRESH = (True, False, True)
+"""Fresh proposals cross a normal posterior in one move; a step from the current line reaches any long tail."""
+
 
 @dataclass(frozen=True)
 class Points:
@@ -32,6 +35,8 @@ class State:
     """The Cholesky factor of the line's Metropolis steps."""
     truth: Array | None = None
     """The latest draw of each row's true x and y."""
+    centre: Array | None = None
+    """Once it is known, most proposals are fresh draws about it."""
 
     @classmethod
     def scattered(cls, points: Points, components: int, rng: np.random.Generator) -> "State":
@@ -44,10 +49,10 @@ class State:
 
     def tuned(self, draws: Array) -> "State":
         """With Metropolis steps shaped like the later half of its draws."""
-        spread = np.cov(draws[draws.shape[0] // 2 :].T)
-        return replace(
-            self, proposal=1.2 * np.linalg.cholesky(spread + 1e-6 * np.diag(np.diag(spread)) + 1e-24 * np.eye(3))
-        )
+        later = draws[draws.shape[0] // 2 :]
+        spread = np.cov(later.T)
+        factor = np.linalg.cholesky(spread + 1e-6 * np.diag(np.diag(spread)) + 1e-24 * np.eye(3))
+        return replace(self, proposal=1.2 * factor, centre=later.mean(axis=0))
 
 
 def _draw_mixture(state: State, true_x: Array, rng: np.random.Generator) -> State:
@@ -56,7 +61,9 @@ def _draw_mixture(state: State, true_x: Array, rng: np.random.Generator) -> Stat
     log_odds = np.log(shares / np.sqrt(state.variances))[:, None] - (true_x - state.means[:, None]) ** 2 / (
         2 * state.variances[:, None]
     )
-    odds = np.cumsum(np.exp(log_odds - log_odds.max(axis=0)), axis=0)
+    odds = np.exp(log_odds - log_odds.max(axis=0))
+    for index in range(1, count):  # several times faster than cumsum along a short axis
+        odds[index] += odds[index - 1]
     labels = (odds[:-1] < rng.random(true_x.size) * odds[-1]).sum(axis=0)
     sizes = np.bincount(labels, minlength=count)
     precision = 1 / spread + sizes / state.variances
@@ -84,6 +91,7 @@ def advance(points: Points, state: State, steps: int, rng: np.random.Generator) 
     size, limits, seen = points.x.size, np.flatnonzero(points.side), np.flatnonzero(points.side == 0)
     side, has_x_errors = points.side[limits], bool(points.x_variance.any())
     x_mean, x_spread, draws = points.x, points.x_variance, np.empty((steps, 3))
+    whitening = np.linalg.inv(state.proposal)
 
     def predicted(line: Array) -> tuple[Array, Array]:
         return line[0] + line[1] * x_mean, np.exp(line[2]) + points.y_variance + line[1] ** 2 * x_spread
@@ -101,9 +109,14 @@ def advance(points: Points, state: State, steps: int, rng: np.random.Generator) 
             shrink = points.x_variance / (points.x_variance + prior)
             x_mean, x_spread = points.x + shrink * (state.means[state.labels] - points.x), shrink * prior
         line, current = state.line, log_posterior(state.line)
-        for jump, luck in zip(rng.standard_normal((3, 3)) @ state.proposal.T, np.log(rng.random(3)), strict=True):
-            if (proposed := log_posterior(line + jump)) - current > luck:
-                line, current = line + jump, proposed
+        for is_fresh, noise, luck in zip(IS_FRESH, rng.standard_normal((3, 3)), np.log(rng.random(3)), strict=True):
+            origin, hastings = line, 0.0
+            if is_fresh and state.centre is not None:
+                back = whitening @ (line - state.centre)
+                origin, hastings = state.centre, (noise @ noise - back @ back) / 2
+            trial = origin + state.proposal @ noise
+            if (proposed := log_posterior(trial)) - current + hastings > luck:
+                line, current = trial, proposed
         (mean, variance), y = predicted(line), points.y.copy()
         deviation = np.sqrt(variance[limits])
         reach = log_ndtr(side * (mean[limits] - y[limits]) / deviation)
