@@ -1,5 +1,7 @@
 """Fits whose parameters are tangled, on a bound, or narrower than the noise."""
 
+import sys
+
 import astropy.units as u
 import numpy as np
 import pytest
@@ -71,3 +73,11 @@ def test_noise_may_take_a_positive_quantity_below_zero():
     best = optimize.minimize_scalar(lambda scale: -stats.exponnorm.logpdf(flux, scale).sum(), bounds=(1, 3))
     fit = ts.fit_distribution(ts.Sample(flux, error=1.0), "expon")
     assert abs(fit.params["scale"] - best.x) < 0.2 * fit.errors["scale"]
+
+
+def test_buckley_james_secants_reach_the_fixed_point_of_the_plain_steps(monkeypatch):
+    x, noise, depth = np.random.default_rng(0).normal(size=(3, 12_000))
+    y = ts.Sample(np.maximum(x + noise, depth + 2), upper_limit=x + noise < depth + 2)
+    fast = ts.buckley_james(y, {"x": x})
+    monkeypatch.setattr(sys.modules["truncsurv.regression.buckley_james"], "SMOOTH_FROM", np.inf)
+    assert abs(ts.buckley_james(y, {"x": x}).params["x"] - fast.params["x"]) < 0.02 * fast.errors["x"]

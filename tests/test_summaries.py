@@ -38,6 +38,12 @@ def test_the_xcold_gass_trend_in_one_command(real_data, command, tmp_path):
     assert table["median"][2] == pytest.approx(ts.kaplan_meier(mass - gas["LOGMSTAR"]).median().value)
 
 
+def test_a_trimmed_table_keeps_its_limits(tmp_path):
+    table = ts.summarize(ts.Sample([1.0, 2, 3, 6], upper_limit=[1, 0, 0, 0])).to_table()
+    table["n", "mean"].write(tmp_path / "mean.tex")
+    assert "$<3" in (tmp_path / "mean.tex").read_text()
+
+
 def test_a_bounded_mean_by_hand():
     values = [1, 2, 3, 6]
     mean = ts.kaplan_meier(ts.Sample(values * u.mJy, upper_limit=[1, 0, 0, 0])).mean()

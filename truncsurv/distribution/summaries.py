@@ -140,7 +140,7 @@ def printed_columns(groups: Sequence[Group]) -> dict[str, list[Any]]:
 
 
 def summary_notes(sample: Sample, groups: Sequence[Group], names: Sequence[str]) -> list[str]:
-    notes = [sample.summary, *([f"values are in {sample.unit}"] if sample.unit is not None else [])]
+    notes = [sample.summary, *([f"values are in {sample.unit}"] if str(sample.unit or "") else [])]
     if any(each.estimates["mean"].least is not None for each in groups):
         notes.append("a mean's range is from placing the limits below every detection at 0, or at those limits")
     return notes + [f"{name}: {each.note}" for name, each in zip(names, groups, strict=True) if each.note]

@@ -82,7 +82,16 @@ def write(table: Table, path: Any, format: str | None = None, *, overwrite: bool
 
 
 class ResultTable(QTable):
-    """A QTable whose ``write`` goes through `write` for the formats that it has, and to astropy for the rest."""
+    """A QTable whose ``write`` goes through `write` for the formats that it has, and to astropy for the rest.
+
+    Columns that are picked by name bring along the flags of their limits, which would otherwise pass for values.
+    """
+
+    def __getitem__(self, item: Any) -> Any:
+        if isinstance(item, (list, tuple)) and item and all(isinstance(name, str) for name in item):
+            flags = [f"l_{name}" for name in item if f"l_{name}" in self.colnames and f"l_{name}" not in item]
+            item = [*item, *(flag for flag in flags if np.isin(self.columns[flag], ["<", ">"]).any())]
+        return super().__getitem__(item)
 
     def write(self, path: Any, format: str | None = None, *, overwrite: bool = False, **options: Any) -> None:
         if isinstance(path, (str, os.PathLike)) and not options and table_format(Path(path), format):
