@@ -305,7 +305,7 @@ def test_flux_noise_under_an_area_curve_equals_that_in_separate_fields():
     survey = ts.Survey(area=area, z_range=(0.02, 0.3), cosmology=mocks.COSMOLOGY, spectral_index=-0.7)
     together = survey.observe(vstack(tables), flux_error="flux_error")
     bins = np.geomspace(1e22, 3e23, 4)
-    assert_allclose(ts.lf.swml(together, bins).phi, ts.lf.swml(apart, bins).phi, rtol=0.02)
+    assert_allclose(*(bare(ts.lf.swml(each, bins).to_table()["phi"]) for each in (together, apart)), rtol=0.02)
 
 
 def test_a_grid_that_stops_inside_the_range_is_refused(table):

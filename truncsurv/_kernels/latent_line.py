@@ -9,6 +9,8 @@ from . import Array
 
 IS_FRESH = (True, False, True)
 """Fresh proposals cross a normal posterior in one move; a step from the current line reaches any long tail."""
+NEARLY_NORMAL = 100
+"""With fewer rows the tails are long, and steps alone explore them better."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def advance(points: Points, state: State, steps: int, rng: np.random.Generator) 
         line, current = state.line, log_posterior(state.line)
         for is_fresh, noise, luck in zip(IS_FRESH, rng.standard_normal((3, 3)), np.log(rng.random(3)), strict=True):
             origin, hastings = line, 0.0
-            if is_fresh and state.centre is not None:
+            if is_fresh and state.centre is not None and size >= NEARLY_NORMAL:
                 back = whitening @ (line - state.centre)
                 origin, hastings = state.centre, (noise @ noise - back @ back) / 2
             trial = origin + state.proposal @ noise

@@ -139,12 +139,12 @@ class _Likelihood:
         (diagonal, terms), curvature = self._stiffness(shares), self.weights / shares**2
         coupling = np.bincount(self.start, terms * (self.stop - self.start == 1), self.size + 1)
         diagonal = np.maximum(diagonal[1:-1] * (1 + 1e-13), diagonal.min(where=diagonal > 0, initial=np.inf))
-        links = -np.cumsum(self.to_cuts(terms * (self.stop - self.start)))[:-1]
-        links = np.maximum(links, 1e-12 * links.max())  # the rounding of the running sum
-        chains = [
-            dpttrf(np.append(main, 1.0), np.append(-off, 0.0))[:2]
-            for main, off in ((diagonal, coupling[1:-2]), (links[1:] + links[:-1], links[1:-1]))
-        ]
+        springs = [(diagonal, coupling[1:-2])]
+        if np.count_nonzero(self.weights < 0) == 1:  # windows can undo the long springs
+            links = -np.cumsum(self.to_cuts(terms * (self.stop - self.start)))[:-1]
+            links = np.maximum(links, 1e-12 * links.max())  # the rounding of the running sum
+            springs.append((links[1:] + links[:-1], links[1:-1]))
+        chains = [dpttrf(np.append(main, 1.0), np.append(-off, 0.0))[:2] for main, off in springs]
 
         def padded(inner: Array) -> Array:
             return np.concatenate(([0.0], inner, [0.0]))
@@ -156,7 +156,7 @@ class _Likelihood:
             conjugate_gradients(
                 information,
                 target[1:-1],
-                lambda residual: np.add(*(dpttrs(*factors, np.append(residual, 0.0))[0][:-1] for factors in chains)),
+                lambda residual: np.sum([dpttrs(*each, np.append(residual, 0.0))[0][:-1] for each in chains], axis=0),
                 tolerance,
             )
         )

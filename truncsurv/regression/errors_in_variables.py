@@ -230,7 +230,7 @@ def errors_in_variables(
     # The commonest case has a sampler of its own, which integrates more out and is several times faster.
     if len(names) == 1 and correlation is None and not covariates[0].n_limits:
         chain = _Chain(latent_line.State.scattered, latent_line.advance, _line_points(cloud), components)
-        sampler = Sampler(chain, judged, 2500 if len(y) < 100 else 450, 1.01, 1000)
+        sampler = Sampler(chain, judged, 2500 if len(y) < latent_line.NEARLY_NORMAL else 450, 1.01, 1000)
     else:
         chain = _Chain(latent_plane.State.scattered, latent_plane.advance, cloud, components)
         sampler = _plane_sampler(chain, judged)
