@@ -16,6 +16,7 @@ from ..errors import InputError
 Task = Callable[..., Any]
 Job = tuple[int, tuple[Any, ...]]
 
+SECONDS_OF_SILENCE = 5.0
 SECONDS_PER_BATCH = 0.25
 """Short enough that an interrupt is prompt and a bar moves, and long enough that messages cost little."""
 
@@ -81,7 +82,10 @@ class Shipment:
                     batch = [waiting.popleft() for _ in range(min(size, -(-len(waiting) // self._workers)))]
                     payload, self._unsent = self._payload if self._unsent else None, max(self._unsent - 1, 0)
                     running[self._executor.submit(_run_on_worker, self._token, payload, entropy, batch)] = batch
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                done = wait(running, timeout=SECONDS_OF_SILENCE, return_when=FIRST_COMPLETED).done
+                if not done:  # a cluster that closes can leave a future unanswered, but asking its size then fails
+                    self._workers = _worker_count(self._executor)
+                for future in done:
                     batch = running.pop(future)
                     if (outcome := future.result()) is None:
                         waiting.extendleft(batch)
