@@ -287,8 +287,9 @@ def test_the_command_reads_a_vector_column(suffix, table, photometric, command, 
     assert "lf.swml" in command(*line)[2]
 
 
-def test_errors_that_grow_with_distance_leave_no_bias():
-    catalog = noisy.scattered_luminosities(np.random.default_rng(0), 40_000, noisy.distance_errors)
+@pytest.mark.parametrize(("size", "error"), [(40_000, noisy.distance_errors), (1000, noisy.growing_errors)])
+def test_errors_that_grow_with_distance_or_faintness_leave_no_bias(size, error):
+    catalog = noisy.scattered_luminosities(np.random.default_rng(0), size, error)
     assert worst_pull(ts.lf.fit(catalog, "schechter"), mocks.SCHECHTER) < 3
 
 

@@ -26,7 +26,10 @@ LOOSE = 100.0
 """The prior spread of the classes' log odds, which keeps them finite where the flux fixes the error exactly."""
 CLEAR_TREND = 6.0
 """The gain in log-likelihood that a trend with flux needs: chance gives it once in a hundred or so."""
-FEWEST_IN_SLICE, MOST_SLICES = 20, 24
+FOLLOWS_Z, SET_BY_Z = 0.45, 0.9
+"""Rank correlations of error with z at one flux. Selection alone gives about 0.35, where errors grow toward a limit."""
+FEWEST_IN_SLICE, FEWEST_FOR_TREND, MOST_SLICES = 20, 1000, 24
+"""Unless z alone sets the errors, each slice must be able to show their trend with flux."""
 
 
 class NoiseLaw(NamedTuple):
@@ -117,9 +120,9 @@ def slice_edges(flux: Array, error: Array, z: Array) -> Array:
     ranks = [np.searchsorted(np.sort(each), each) / z.size for each in (flux, error, z)]
     by_flux = np.vander(ranks[0], 4)
     residuals = [each - by_flux @ np.linalg.lstsq(by_flux, each, rcond=None)[0] for each in ranks[1:]]
-    if abs(residuals[0] @ residuals[1]) / z.size < np.std(ranks[1]) * np.std(ranks[2]) * max(0.1, 3 / z.size**0.5):
-        return np.zeros(0)
-    count = min(z.size // FEWEST_IN_SLICE, MOST_SLICES)
+    tie = abs(residuals[0] @ residuals[1]) / max(np.prod(np.linalg.norm(residuals, axis=1)), 1e-6)
+    fewest = FEWEST_IN_SLICE if tie > SET_BY_Z else FEWEST_FOR_TREND
+    count = min(z.size // fewest, MOST_SLICES) if tie > FOLLOWS_Z else 1
     return np.unique(np.quantile(z, np.arange(1, count) / count))
 
 
