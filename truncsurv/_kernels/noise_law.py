@@ -26,6 +26,8 @@ LOOSE = 100.0
 """The prior spread of the classes' log odds, which keeps them finite where the flux fixes the error exactly."""
 CLEAR_TREND = 6.0
 """The gain in log-likelihood that a trend with flux needs: chance gives it once in a hundred or so."""
+CLEAR_ABSENCE = 6.0
+"""Where a class has none of so many expected objects, it has a limit of its own: chance gives that once in 400."""
 FOLLOWS_Z, SET_BY_Z = 0.45, 0.9
 """Rank correlations of error with z at one flux. Selection alone gives about 0.35, where errors grow toward a limit."""
 FEWEST_IN_SLICE, FEWEST_FOR_TREND, MOST_SLICES = 20, 1000, 24
@@ -109,7 +111,7 @@ def _presence(edges: Array, flux: Array, classes: Array) -> Array:
     """
     faintest = np.array([flux[classes == each].min() for each in range(classes.max() + 1)])
     missed = np.searchsorted(np.sort(flux), faintest) * np.bincount(classes) / flux.size
-    limits = np.where(missed > CLEAR_TREND, faintest, -np.inf)
+    limits = np.where(missed > CLEAR_ABSENCE, faintest, -np.inf)
     return np.clip((edges[1:] - limits[:, None]) / np.diff(edges), 1e-9, 1)
 
 

@@ -32,7 +32,7 @@ def _sort_with_flag(values: Array, flag: Array) -> tuple[Array, Array]:
     return ordered, flag
 
 
-def _in_order(values: Array, flag: Array | None, weights: Array | None) -> tuple[Array, Array | None, Array | None]:
+def _sorted_rows(values: Array, flag: Array | None, weights: Array | None) -> tuple[Array, Array | None, Array | None]:
     if weights is not None:
         order, ordered = in_order(values)
         return ordered, None if flag is None else flag[order], weights[order]
@@ -47,7 +47,7 @@ def risk_table(
     values: Array, censored: Array | None, entry: Array | None, weights: Array | None, floor: float
 ) -> tuple[Array, Array, Array]:
     """The distinct detected values, the weight detected at each, and the weight at risk there."""
-    ordered, is_detected, weight = _in_order(values, None if censored is None else ~censored, weights)
+    ordered, is_detected, weight = _sorted_rows(values, None if censored is None else ~censored, weights)
     new = starts_group(ordered, floor)
     if (new if is_detected is None else new | ~is_detected).all():
         first = np.arange(values.size) if is_detected is None else np.flatnonzero(is_detected)
@@ -64,7 +64,7 @@ def risk_table(
     times = ordered if first.size == ordered.size else ordered[first]
     at_risk = _weight_from(values.size, weight, first)
     if entry is not None:
-        entries, _, weight = _in_order(entry, None, weights)
+        entries, _, weight = _sorted_rows(entry, None, weights)
         entries -= slack(entries, floor)
         at_risk -= _weight_from(values.size, weight, np.searchsorted(entries, times, "right"))
     return times, detected, at_risk
@@ -117,7 +117,7 @@ class ProductLimit(Curve):
     @cached_property
     def below(self) -> Array:
         below = 1 - self._survival
-        # The difference loses digits while it is small, so there the masses are summed.
+        # Under 0.01 the difference has lost two digits, so there the masses are summed.
         head = min(int(np.searchsorted(below, 0.01)), self.times.size)
         np.cumsum(self._survival[:head] * (self.detected[:head] / self.at_risk[:head]), out=below[1 : head + 1])
         return np.minimum(below, 1.0, out=below)

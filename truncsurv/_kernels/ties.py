@@ -6,6 +6,8 @@ from . import Array
 
 # A round trip through dex at 1e44 moves a number by about 1e-14 of itself.
 RELATIVE = 2.0**-45
+PACKED_FROM = 4096
+"""With fewer values, packing the index costs about what it saves."""
 
 
 def slack(values: Array, floor: float = 0.0) -> Array:
@@ -34,11 +36,11 @@ def in_order(values: Array) -> tuple[Array, Array]:
 
     A plain sort is several times faster than an argsort, so each row's index rides in the last bits of its value.
     """
-    if values.size < 4096 or values.dtype != np.float64:
+    if values.size < PACKED_FROM or values.dtype != np.float64:
         order = np.argsort(values)
         return order, values[order]
     index_bits = (1 << values.size.bit_length()) - 1
-    keys = np.clip(values, -1e308, 1e308).view(np.int64)
+    keys = np.clip(values, -1e308, 1e308).view(np.int64)  # an infinity with index bits would be a NaN
     keys &= ~index_bits
     keys |= np.arange(values.size)
     keys.view(np.float64).sort()
@@ -91,6 +93,7 @@ def _search(ordered: Array, points: Array, side: str) -> Array:
 
 
 def _finite_slack(points: Array, floor: float) -> Array:
+    """Capped, so that an infinite point less its slack is not NaN."""
     return np.minimum(slack(points, floor), 1e290)
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import root
 
 from .._kernels import Array
 from .._kernels.curve import sums_inward
@@ -48,6 +47,8 @@ def _imputed(residual: Array, censored: Array) -> Array:
 
 def _shortcut(step: Callable[[Array], Array], point: Array, close: float) -> Array:
     """Near the fixed point by Broyden's secants. Each plain step covers only about the detected share of the way."""
+    from scipy.optimize import root
+
     tried = []
 
     def noted(trial: Array) -> Array:

@@ -111,11 +111,6 @@ def _with_errors_of_limits(y: Sample, limit_sigma: float | None) -> Rows:
     return replace(rows, error=error, noise_rate=rows.noise_rate if rows.variance.any() else rate)
 
 
-def _jacobian(curve: _Curve, x: Array, values: Array) -> Array:
-    """With a column for each parameter."""
-    return differenced(partial(curve, x), values, 1e-6 * np.where(values, np.abs(values), 1.0)).T
-
-
 def _raised_to(y: Array, curve: _Curve, x: Array) -> Array:
     """The start, with its amplitudes brought up to data beside which the model would be lost in rounding."""
     start = curve.model.start
@@ -123,10 +118,12 @@ def _raised_to(y: Array, curve: _Curve, x: Array) -> Array:
     if np.abs(fitted).max() > 1e-6 * np.abs(y).max():
         return start
     steps = np.zeros(start.size)
-    for index, slope in enumerate(np.nan_to_num(_jacobian(curve, x, start).T)):
+    slopes = differenced(partial(curve, x), start, 1e-6 * np.where(start, np.abs(start), 1.0))
+    for index, slope in enumerate(np.nan_to_num(slopes)):
         step = slope @ y / (slope @ slope or np.inf)
         moved = curve(x, start + step * (np.arange(start.size) == index))
-        steps[index] = step if np.allclose(moved, fitted + step * slope, rtol=1e-3, atol=0) else 0.0
+        is_amplitude = np.allclose(moved, fitted + step * slope, rtol=1e-3, atol=0)
+        steps[index] = step if is_amplitude else 0.0
     return np.clip(start + steps / max(np.count_nonzero(steps), 1), *curve.model.bounds)
 
 
