@@ -15,6 +15,7 @@ from .timing import best_time, peak_megabytes, print_header, print_row, show
 
 SIZES = 100, 10_000, 100_000, 1_000_000
 BINS, SLICES = np.arange(-30, -21.9, 0.25), [0.3, 0.8, 1.5, 2.0, 2.5]
+START = ts.lf.DoublePowerLawMag(m_star=-23, k_luminosity=2.5)
 FEW = {"n_resamples": 20, "progress": False}
 
 
@@ -37,8 +38,8 @@ def seen_before_depth(table):
     return ts.Sample("mag", data=table[np.asarray(table["seen"])], faint_limit="depth")
 
 
-def observed(table):
-    return inputs.quasar_survey().observe(table)
+def observed(table, **errors):
+    return inputs.quasar_survey().observe(table, **errors)
 
 
 def selection(table, method):
@@ -100,6 +101,12 @@ ON_SAMPLES = {
     "errors_in_variables": lambda t: ts.errors_in_variables(
         ts.Sample("x", data=t, error=0.2), magnitudes(t, error=0.2), progress=False
     ),
+    "errors_in_variables, a plane": lambda t: ts.errors_in_variables(
+        {"x": ts.Sample("x", data=t, error=0.2), "other": ts.Sample("other", data=t, error=0.1)},
+        magnitudes(t, error=0.2),
+        progress=False,
+    ),
+    "tobit(...).sample()": lambda t: ts.tobit(magnitudes(t), ["x", "other"]).sample(progress=False),
 }
 ON_CATALOGS = {
     "observe": observed,
@@ -117,15 +124,18 @@ ON_CATALOGS = {
     "lf.jackknife of vmax, 10 regions": lambda t: ts.lf.jackknife(
         ts.lf.vmax, observed(t), BINS, regions=np.arange(len(t)) % 10
     ),
-    "lf.fit": lambda t: ts.lf.fit(observed(t), ts.lf.DoublePowerLawMag(m_star=-23, k_luminosity=2.5)),
-    "lf.fit, conditional": lambda t: ts.lf.fit(
-        observed(t), ts.lf.DoublePowerLawMag(m_star=-23, k_luminosity=2.5), conditional=True
-    ),
+    "lf.fit": lambda t: ts.lf.fit(observed(t), START),
+    "lf.fit, conditional": lambda t: ts.lf.fit(observed(t), START, conditional=True),
     "lf.schafer": lambda t: ts.lf.schafer(observed(t)),
     "lf.kelly": lambda t: ts.lf.kelly(observed(t), progress=False),
+    "number_counts": lambda t: ts.number_counts(observed(t), np.arange(15, 19, 0.25)),
+    "lf.fit, errors in flux": lambda t: ts.lf.fit(observed(t, flux_error=0.1), START),
+    "lf.fit, errors in z": lambda t: ts.lf.fit(observed(t, z_error=0.05), START),
+    "lf.swml, errors in luminosity": lambda t: ts.lf.swml(observed(t, error=0.2), BINS, SLICES),
+    "lf.schafer, errors in z": lambda t: ts.lf.schafer(observed(t, z_error=0.05)),
 }
-MOST_ROWS = {"errors_in_variables": 10_000}
-NOT_TRACED = {"lf.kelly"}
+MOST_ROWS = dict.fromkeys(("errors_in_variables", "errors_in_variables, a plane", "tobit(...).sample()"), 100_000)
+NOT_TRACED = {"lf.kelly", *MOST_ROWS}
 """Tracing memory slows these several times over."""
 
 

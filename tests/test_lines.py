@@ -179,7 +179,8 @@ def test_cox_agrees_with_its_lifelines_fitter(decimals, is_truncated, is_weighte
 @pytest.mark.parametrize("on_limits", [0, np.nan])
 def test_limits_stay_limits_in_the_bayesian_line(on_limits):
     fit = ts.errors_in_variables(X, ts.Sample(Y, upper_limit=X < 5, error=np.where(X < 5, on_limits, 0.2)))
-    assert_allclose([fit.params["slope"], *fit.interval("slope")], [1.28, 1.07, 1.70], atol=0.03)
+    # From three million weighted points of the posterior, which is a closed form when x is exact.
+    assert_allclose([fit.params["slope"], *fit.interval("slope")], [1.285, 1.072, 1.714], atol=0.03)
     assert fit.draws["slope"].shape == (4, fit.convergence.draws)
 
 
@@ -203,6 +204,15 @@ def test_errors_on_x_do_not_flatten_the_bayesian_line():
         ts.tobit(ts.Sample(np.minimum(y, 3), lower_limit=y > 3), {"x": x}, exact_covariates=True).params["x"]
         > fit.params["slope"] + 0.15
     )
+
+
+def test_the_bayesian_line_converges_on_a_skewed_covariate_with_mostly_limits():
+    logarithm, first, second = np.random.default_rng(1).normal(size=(3, 300))
+    true = np.exp(logarithm)
+    y = true + 0.4 * second
+    x = ts.Sample(true + 0.5 * first, error=0.5)
+    fit = ts.errors_in_variables(x, ts.Sample(y.clip(1.5), upper_limit=y < 1.5, error=0.1))
+    assert abs(fit.params["slope"] - 1) < 2.5 * fit.errors["slope"] < 0.06
 
 
 def test_the_bayesian_line_names_what_it_cannot_do():

@@ -47,7 +47,7 @@ def noise_in_flux(rng, size, heavy):
     yield "`tobit` slope, noise in flux", covers_parameter(fit, "x", 1)
 
 
-@case(30, 100, 0)
+@case(30, 200, 0)
 def posteriors(rng, size, heavy):
     x = rng.normal(size=size)
     y = limited(x + rng.normal(size=size), np.full(size, 0.4 if heavy else -1.2))
@@ -58,7 +58,7 @@ def posteriors(rng, size, heavy):
     yield "`tobit(...).sample()` sigma", covers_parameter(posterior, "sigma", 1)
 
 
-@case(0, 100, 0)
+@case(0, 200, 0)
 def planes(rng, size, heavy):
     first, other, scatter, *noise = rng.normal(size=(6, size))
     second = 0.7 * first + 0.51**0.5 * other

@@ -25,7 +25,7 @@ def claims(name, catalog, model, bins):
     yield f"`lf.swml`, {name}", covers_means(ts.lf.swml(catalog, bins), model)
 
 
-@case(20, 200, 30)
+@case(20, 205, 30)
 def photometric_redshifts(rng, size, heavy):
     catalog = noisy.photometric(rng, size)
     if heavy:
@@ -41,25 +41,35 @@ def photometric_redshifts(rng, size, heavy):
     )
 
 
-@case(20, 200, 60)
+@case(20, 205, 60)
 def noisy_fluxes(rng, size, heavy):
     error = (lambda flux, z, rng: rng.uniform(0.1, 0.3, z.size) * u.mJy) if heavy else 0.25 * u.mJy
     yield from claims("noisy fluxes", noisy.four_sigma(rng, size, error), noisy.STEEP, np.arange(22, 23.3, 0.2) * u.dex)
 
 
-@case(20, 200, 40)
+@case(20, 205, 40)
 def scattered_luminosities(rng, size, heavy):
     catalog = noisy.scattered_luminosities(rng, size, noisy.growing_errors if heavy else noisy.any_errors)
     yield from claims("scattered luminosities", catalog, mocks.SCHECHTER, MAGNITUDES)
 
 
-@case(50, 200, 200)
+@case(20, 205, 30)
+def bent_and_scattered(rng, size, heavy):
+    """A double Schechter function. Light has errors that follow the distance; heavy, errors that follow the flux."""
+    survey = mocks.survey(size / 80)
+    error = noisy.growing_errors if heavy else noisy.distance_errors
+    table = survey.simulate(noisy.BENT, luminosity_range=(-27, -12), error=error, rng=rng)
+    result = ts.lf.swml(survey.observe(table, error="error"), np.arange(-22.5, -17.4, 1.0))
+    yield "`lf.swml`, scattered, with an upturn", covers_means(result, noisy.BENT)
+
+
+@case(50, 205, 200)
 def scattered_masses(rng, size, heavy):
     bins = np.arange(9.75, 11.3, 0.25 if heavy else 0.5) * u.dex
     yield from claims("scattered masses", noisy.scattered_masses(rng, size), mocks.MASSES, bins)
 
 
-@case(20, 200, 60)
+@case(20, 205, 60)
 def cosmic_variance(rng, size, heavy):
     catalog = noisy.five_fields(rng, size, 0.25 if heavy else 0.1)
     yield from claims("five fields with cosmic variance", catalog, mocks.SCHECHTER, MAGNITUDES)

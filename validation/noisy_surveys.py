@@ -10,6 +10,7 @@ from . import mock_surveys as mocks
 
 DEEP = ts.lf.SchechterMag(phi_star=3e-3, m_star=-21.0, alpha=-1.3)
 STEEP = ts.lf.Schechter(phi_star=1e-3, l_star=1e23, alpha=-2.0)
+BENT = ts.lf.DoubleSchechterMag(phi_star=5e-3, m_star=-21.0, alpha=-0.3, phi_star_2=8e-4, alpha_2=-1.6)
 Z_GRID = np.linspace(0, 3, 301)
 OUTLIERS = 0.05
 

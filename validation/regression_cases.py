@@ -47,6 +47,21 @@ def tobit(rng, size, heavy):
     yield slope("`tobit` slope, two-step", ts.tobit(sample, ["x"], method="two-step"))
 
 
+@case(500, 1000, 500)
+def normality(rng, size, heavy):
+    """Designs unlike that on which the test's small-sample factor was set."""
+    x, other, noise = rng.normal(size=(3, size))
+    in_few = np.arange(size) < size // 6
+    designs = {
+        "limits of each object's own": ({"x": x}, x, rng.normal(0.7 if heavy else -2.0, 2.0, size)),
+        "unequal groups": ({"x": x, "few": 1.0 * in_few}, x + in_few, np.where(in_few, -1.0, 0.9 if heavy else -0.9)),
+        "one limit, skewed x": ({"x": np.exp(x), "other": other}, 0.3 * np.exp(x), 0.8 if heavy else -0.4),
+    }
+    for name, (covariates, mean, limit) in designs.items():
+        fit = ts.tobit(limited(mean + noise, limit), covariates)
+        yield f"`tobit` normality test, {name}", rejects(fit.diagnostics["normality"])
+
+
 @case(1000, 1000, 500)
 def other_tobits(rng, size, heavy):
     yield slope("`tobit` slope, truncated", ts.tobit(truncated_line(rng, size, heavy), ["x"]))
@@ -85,7 +100,7 @@ def semiparametric_selection_test(rng, size, heavy):
     )
 
 
-@case(60, 400, 300)
+@case(60, 300, 120)
 def semiparametric_heckman(rng, size, heavy):
     yield slope("`heckman` slope, semiparametric", selected(rng, size, heavy, 0.5, "semiparametric"))
 
@@ -94,12 +109,12 @@ def fanning(rng):
     return lambda x: rng.normal(size=x.size) * np.exp(x / 4)
 
 
-@case(200, 600, 400)
+@case(200, 400, 200)
 def clad(rng, size, heavy):
     yield slope("clad", ts.clad(censored_line(rng, size, heavy, fanning(rng))[1], ["x"], n_resamples=100))
 
 
-@case(400, 600, 400)
+@case(200, 400, 300)
 def symmetrically_censored(rng, size, heavy):
     yield slope(
         "`symmetric_least_squares` slope, censored",
@@ -107,7 +122,7 @@ def symmetrically_censored(rng, size, heavy):
     )
 
 
-@case(200, 600, 400)
+@case(200, 400, 200)
 def symmetrically_trimmed(rng, size, heavy):
     yield slope(
         "`symmetric_least_squares` slope, trimmed",
@@ -127,7 +142,7 @@ def akritas_theil_sen(rng, size, heavy):
     yield "`akritas_theil_sen` intercept", covers_parameter(fit, "intercept", 1)
 
 
-@case(100, 300, 250)
+@case(100, 300, 150)
 def schmitt(rng, size, heavy):
     x, y = censored_line(rng, size, heavy)
     yield slope("schmitt", ts.schmitt(x, y), "slope")
@@ -137,7 +152,7 @@ def schmitt(rng, size, heavy):
     yield "`schmitt` intercept, limits in both", covers_parameter(fit, "intercept", 1)
 
 
-@case(50, 60, 40)
+@case(50, 200, 40)
 def published_schmitt(rng, size, heavy):
     fit = ts.schmitt(*censored_line(rng, size, heavy), bins=10, n_resamples=40)
     yield slope("`schmitt` slope, `bins=10` (not a default)", fit, "slope")
@@ -150,7 +165,7 @@ def cox(rng, size, heavy):
     yield "`cox` score test", rejects(ts.cox(sample, ["idle"]))
 
 
-@case(30, 150, 80)
+@case(30, 200, 60)
 def errors_in_variables(rng, size, heavy):
     x, y = censored_line(rng, size, heavy, error=0.6)
     fit = ts.errors_in_variables(ts.Sample(x + 0.4 * rng.normal(size=size), error=0.4), y, chains=2)

@@ -153,7 +153,7 @@ def true_coefficient(function, heavy):
     return correlated(function, np.random.default_rng(0), 1_000_000, heavy).statistic
 
 
-@case(100, 300, 200)
+@case(100, 300, 120)
 def correlation_intervals(rng, size, heavy):
     for function in (ts.kendall_tau, ts.spearman_rho, ts.partial_kendall_tau):
         yield (

@@ -83,7 +83,7 @@ def partly_seen(rng, size, heavy):
     yield "`lf.cminus`, partly seen bins", covers_bins(result, _bin_means(SCHECHTER, edges))
 
 
-@case(100, 400, 400)
+@case(100, 400, 250)
 def clustered(rng, size, heavy):
     density, mean = _sheets(rng)
     catalog = _drawn("plain", rng, size, heavy, density)
@@ -97,7 +97,7 @@ def clustered(rng, size, heavy):
     )
 
 
-@case(100, 400, 400)
+@case(100, 400, 250)
 def mass_function(rng, size, heavy):
     density, mean = _sheets(rng)
     catalog = _drawn("masses", rng, size, heavy, density, quantity="quantity")
@@ -108,7 +108,7 @@ def mass_function(rng, size, heavy):
     yield "`lf.fit` goodness of fit, clustered masses", rejects(fit.goodness_of_fit)
 
 
-@case(100, 400, 400)
+@case(100, 400, 250)
 def own_limits(rng, size, heavy):
     catalog = _drawn("own limits", rng, size, heavy)
     truth = _bin_means(SCHECHTER, MAGNITUDES)
@@ -118,7 +118,7 @@ def own_limits(rng, size, heavy):
     yield "`efron_petrosian_tau`, own limits", rejects(ts.efron_petrosian_tau(catalog))
 
 
-@case(100, 300, 300)
+@case(100, 400, 150)
 def tapering_completeness(rng, size, heavy):
     catalog = _drawn("taper", rng, size, heavy)
     yield (
@@ -126,7 +126,30 @@ def tapering_completeness(rng, size, heavy):
         covers_bins(ts.lf.cminus(catalog, MAGNITUDES), _bin_means(SCHECHTER, MAGNITUDES)),
     )
     yield "`fit_evolution`, tapering completeness", covers(ts.fit_evolution(catalog).interval, 0)
+    yield "`efron_petrosian_tau`, tapering completeness", rejects(ts.efron_petrosian_tau(catalog))
     yield "`lf.fit` goodness of fit, tapering completeness", rejects(ts.lf.fit(catalog, SCHECHTER).goodness_of_fit)
+
+
+def _covers_curve(result, edges, truth):
+    return covers(
+        lambda level: result.curve_table(edges, level=level)["phi_lower", "phi_upper"].columns.values(), truth
+    )
+
+
+@case(30, 210, 50)
+def schafer_elsewhere(rng, size, heavy):
+    """Selections unlike those on which its allowance for doubt was set."""
+    size, magnitude, z = size + 20, np.array([[-21.5, -20.5]]).T, [0.04, 0.07]
+    tapered = ts.lf.schafer(_drawn("taper", rng, size, heavy))
+    yield (
+        "`lf.schafer`, tapering completeness",
+        covers(lambda level: tapered.interval(magnitude, z, level), SCHECHTER(magnitude)),
+    )
+    density, mean = _sheets(rng)
+    in_sheets = ts.lf.schafer(_drawn("plain", rng, size, heavy, density))
+    yield "`lf.schafer`, clustered", _covers_curve(in_sheets, MAGNITUDES, mean * SCHECHTER(MAGNITUDES[1:] - 0.5))
+    of_masses = ts.lf.schafer(_drawn("masses", rng, size, heavy, quantity="quantity"))
+    yield "`lf.schafer`, masses", _covers_curve(of_masses, MASS_BINS, MASSES(10 ** (MASS_BINS[1:] - 0.25)))
 
 
 @case()

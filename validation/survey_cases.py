@@ -41,7 +41,7 @@ def covers_bins(result, truth=TRUE_PHI):
     return covers(lambda level: result.to_table(level)["phi_lower", "phi_upper"].columns.values(), truth)
 
 
-@case(500, 1000, 600)
+@case(300, 600, 400)
 def binned(rng, size, heavy):
     catalog = galaxies(rng, size, heavy)
     yield "`lf.vmax`", covers_bins(ts.lf.vmax(catalog, BINS))
@@ -91,7 +91,7 @@ def covers_parameters(fit, truth):
     return covers(lambda level: bare([fit.parameter_interval(name, level) for name in fit.free]).T, truth)
 
 
-@case(200, 600, 600)
+@case(200, 600, 400)
 def parametric(rng, size, heavy):
     catalog = galaxies(rng, size, heavy)
     for name, conditional in (("`lf.fit`", None), ("`lf.fit`, conditional,", True)):
@@ -121,17 +121,17 @@ def covers_evolution(method, rng, size, heavy, **keywords):
     return covers(lambda level: result.interval(magnitude, z, level), EVOLVING(magnitude, z))
 
 
-@case(60, 300, 300)
+@case(40, 210, 120)
 def schafer(rng, size, heavy):
     yield "`lf.schafer`", covers_surface(ts.lf.schafer(galaxies(rng, size + 10, heavy)))
     yield "`lf.schafer`, evolving", covers_evolution(ts.lf.schafer, rng, size, heavy)
 
 
-@case(10, 50, 50)
+@case(10, 210, 25)
 def kelly(rng, size, heavy):
     yield "`lf.kelly`", covers_surface(ts.lf.kelly(galaxies(rng, size + 10, heavy), chains=2))
 
 
-@case(10, 50, 50)
+@case(10, 210, 25)
 def evolving_kelly(rng, size, heavy):
     yield "`lf.kelly`, evolving", covers_evolution(ts.lf.kelly, rng, size, heavy, chains=2)

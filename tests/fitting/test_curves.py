@@ -109,13 +109,13 @@ def test_a_parameters_name_does_not_change_a_fit():
 
 
 def test_a_plane_with_correlated_covariates_errors_and_limits():
-    first, other, scatter, *noise = np.random.default_rng(5).normal(size=(6, 300))
+    first, other, scatter, *noise = np.random.default_rng(5).normal(size=(6, 2000))
     second = 0.7 * first + 0.51**0.5 * other
     a, b, y = first + 0.4 * noise[0], second + 0.2 * noise[1], 1 + 2 * first - second + 0.6 * scatter + 0.2 * noise[2]
     x = {"a": ts.Sample(a, error=0.4), "b": ts.Sample(b.clip(-0.7), upper_limit=b < -0.7, error=0.2)}
     fit = ts.errors_in_variables(x, ts.Sample(y.clip(0), upper_limit=y < 0, error=0.2), components=1, chains=2)
     for name, truth in {"intercept": 1, "a": 2, "b": -1, "sigma": 0.6}.items():
-        assert abs(fit.params[name] - truth) < 2.5 * fit.errors[name] < 0.45
+        assert abs(fit.params[name] - truth) < 2.5 * fit.errors[name] < 0.18
     assert fit.draws["b"].shape[0] == 2
 
 

@@ -237,6 +237,14 @@ def test_a_completeness_that_tapers_leaves_the_tests_sound(floor):
     assert np.sqrt(np.mean(np.square(offsets))) < 1.6
 
 
+def test_the_z_of_a_tapering_survey_has_unit_variance():
+    """Sharp limits that are dealt evenly vary less than random ones. If that is not allowed for, it is 0.73 here."""
+    survey = mocks.survey(9000, z_range=(0.01, 0.15), completeness=lambda m, z: 0.1 ** np.clip(m - 14.77, 0, 3))
+    pool, rng = survey.simulate(mocks.SCHECHTER, luminosity_range=(-25, -17), rng=0), np.random.default_rng(0)
+    catalogs = (survey.observe(pool[rng.integers(len(pool), size=300)]) for _ in range(400))
+    assert 0.82 < np.var([ts.efron_petrosian_tau(each).z for each in catalogs]) < 1.15
+
+
 def test_a_fluence_gives_energies_in_erg():
     survey = mocks.survey(z_range=(0, 5), faint_limit=1e-7 * u.erg / u.cm**2, k_correction=None, spectral_index=0)
     catalog = survey.observe({"z": [1.0], "luminosity": [1e52]}, luminosity="luminosity")

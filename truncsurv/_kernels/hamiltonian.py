@@ -8,8 +8,9 @@ import numpy as np
 from . import Array
 
 Density = Callable[[Array], tuple[float, Array]]
-TARGET_ACCEPTANCE = 0.88
-PATH_LENGTH, MAX_LEAPS = 5.0, 80
+TARGET_ACCEPTANCE = 0.8
+PATH_LENGTH, MAX_LEAPS = 3.0, 80
+"""Half an orbit of a normal posterior, in units of its metric. Longer paths add more time than effective draws."""
 
 
 class Walker(NamedTuple):
@@ -25,15 +26,17 @@ def walk(
     """Take ``count`` draws. With ``tune``, the step is steered toward the target acceptance as it goes."""
     (point, root, step), draws = walker, np.empty((count, walker.point.size))
     value, gradient = density(point)
+    gradient = gradient @ root
     for draw in range(count):
         # Steps of many sizes let the chain in and out of the narrow parts of a funnel.
         size, momentum = step * 10 ** rng.uniform(-0.6, 0.1), rng.standard_normal(point.size)
         energy, trial, trial_value, pull = momentum @ momentum / 2 - value, point, value, gradient
         for _ in range(int(min(PATH_LENGTH / size, MAX_LEAPS) * rng.uniform(0.5, 1.5)) + 1):
-            momentum = momentum + size / 2 * (pull @ root)
+            momentum += size / 2 * pull
             trial = trial + size * (root @ momentum)
             trial_value, pull = density(trial)
-            momentum = momentum + size / 2 * (pull @ root)
+            pull = pull @ root
+            momentum += size / 2 * pull
             if not trial_value > -energy - 1000:
                 break
         gain = energy + trial_value - momentum @ momentum / 2

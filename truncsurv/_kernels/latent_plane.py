@@ -1,165 +1,240 @@
-"""Kelly's (2007) Gibbs sampler for several covariates, with correlated errors and limits in any variable.
+"""A sampler for Kelly's (2007) line or plane, with correlated errors and limits in any variable.
 
-Each row is (x..., y). Its true value is normal within one component of a mixture, and its error is added to that.
+Each object is (x..., y), and is the last axis of every array. Its true x is normal within one component of a mixture.
+A plane is the intercept, the slopes and sigma.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from . import Array
+from .covariate_mixture import Mixture
 
-MOVES = 4
-PRIOR_SPREAD, PRIOR_ROWS = 0.3, 0.1
-"""A component's expected share of the covariates' variance, and the rows' worth of pull on its mean."""
+DRAWS_PER_SWEEP = 12
+"""Planes are proposed in one batch, and about this many cost as much as the rest of a sweep."""
+TAIL_DEGREES = 5
+"""Proposals follow Student's t, since their tails must be longer than the posterior's."""
+WARM_UP = 5, 5, 10, 20, 40, 80
+"""The sweeps in each stage, for each parameter."""
+SETTLED = 0.45
+"""Proposals that were fitted to one stage are accepted this often in the next only once the chain stops drifting."""
 
 
 @dataclass(frozen=True)
 class Cloud:
+    """Standardised objects, with the limits in y last. ``side`` is -1 on an upper limit and +1 on a lower one."""
+
     listed: Array
     side: Array
     noise: Array
-    """Each row's covariance of errors."""
-    log_prior: Callable[[Array], float] | None = None
-    """Of the plane's coefficients and the log of its variance, relative to a prior flat in them and the variance."""
+    """Each object's covariance of errors."""
+    log_prior: Callable[[Array], Array] | None = None
+    """Of rows of coefficients and the log of the variance, relative to a prior flat in them and the variance."""
 
-    def prior_at(self, plane: Array, variance: float) -> float:
-        return 0.0 if self.log_prior is None else self.log_prior(np.append(plane, np.log(variance)))
+    @cached_property
+    def detected(self) -> int:
+        return int(np.count_nonzero(self.side[-1] == 0))
+
+    @cached_property
+    def limits_in_x(self) -> list[tuple[int, Array]]:
+        return [(column, np.flatnonzero(side)) for column, side in enumerate(self.side[:-1]) if side.any()]
+
+    @cached_property
+    def has_exact_x(self) -> bool:
+        return not (self.limits_in_x or self.noise[:-1].any())
+
+    @cached_property
+    def noise_roots(self) -> Array:
+        variances, directions = np.linalg.eigh(self.noise.T)
+        return np.ascontiguousarray(np.moveaxis(directions * np.sqrt(variances.clip(0))[:, None, :], 0, -1))
+
+    def prior_at(self, planes: Array) -> Array:
+        return np.zeros(len(planes)) if self.log_prior is None else self.log_prior(with_log_variance(planes))
+
+
+def with_log_variance(planes: Array) -> Array:
+    return np.column_stack((planes[:, :-1], 2 * np.log(planes[:, -1])))
 
 
 @dataclass(frozen=True)
 class State:
-    measured: Array
-    """The listed values, with a draw in place of each limit."""
-    component: Array
-    shares: Array
-    means: Array
-    spreads: Array
+    x: Array
+    """As listed, with a draw in place of each limit."""
+    mixture: Mixture
     plane: Array
-    variance: float
-    proposal: Array | None = None
-    """The root of the covariance of Metropolis steps in the plane and its variance."""
+    centre: Array
+    root: Array
+    """With ``centre``, the shape of the proposals: a square root of their covariance."""
     truth: Array | None = None
 
-    def stepping_by(self, covariance: Array) -> "State":
-        # The best size of a random walk's steps (Gelman, Roberts and Gilks 1996).
-        return replace(self, proposal=np.linalg.cholesky(covariance) * 2.4 / np.sqrt(len(covariance)))
+    @classmethod
+    def scattered(cls, cloud: Cloud, kind: type[Mixture], components: int, rng: np.random.Generator) -> "State":
+        """Far wider than the posterior, so that chains which agree have forgotten where they began."""
+        x, y = cloud.listed[:-1], cloud.listed[-1]
+        plane = np.hstack((0.0, np.linalg.lstsq(x.T, y)[0], 0.0)) + 0.5 * rng.standard_normal(len(x) + 2)
+        plane[-1] = np.exp(plane[-1] / 2)
+        return cls(x, kind.scattered(x, components, rng), plane, plane, np.eye(plane.size) / np.sqrt(y.size))
 
-    def tuned(self, draws: Array) -> "State":
-        return self.stepping_by(np.cov(np.column_stack((draws[:, :-1], np.exp(draws[:, -1]))).T))
 
-    def moments(self) -> tuple[Array, Array]:
-        """The mean and covariance of a true (x..., y) in each component."""
-        lift = np.vstack((np.eye(self.plane.size - 1), self.plane[1:]))
-        means, spreads = self.means @ lift.T, lift @ self.spreads @ lift.T
-        means[:, -1] += self.plane[0]
-        spreads[:, -1, -1] += self.variance
-        return means, spreads
+def _inverse(matrices: Array) -> Array:
+    """Gauss-Jordan, which for many small matrices is far faster than a call to LAPACK for each."""
+    swept = matrices.copy()
+    for index in range(len(swept)):
+        pivot = 1 / swept[index, index]
+        column, row = swept[:, index].copy(), swept[index] * pivot
+        swept -= column[:, None] * row
+        swept[index], swept[:, index], swept[index, index] = row, -column * pivot, pivot
+    return swept
+
+
+def _times(matrices: Array, vectors: Array) -> Array:
+    return np.einsum("ijn,jn->in", matrices, vectors)
+
+
+def _of_objects(by_component: Array, labels: Array) -> Array:
+    return by_component.T.take(labels, axis=-1)
+
+
+def _beyond(limit: Array, side: Array, mean: Array, variance: Array, rng: np.random.Generator) -> Array:
+    """Normal draws on one side of their limits, however far into the tail that is."""
+    sigma = side * np.sqrt(variance)
+    return mean - sigma * ndtri_exp(log_ndtr((mean - limit) / sigma) - rng.standard_exponential(limit.size))
+
+
+class _GivenX(NamedTuple):
+    """Each object, given its measured x and its component."""
+
+    gain: Array
+    """From x less its component's mean, to the errors that are expected."""
+    corrected: Array
+    """1, x and y, less those errors."""
+    error_covariance: Array
 
     @classmethod
-    def scattered(cls, cloud: Cloud, components: int, rng: np.random.Generator) -> "State":
-        size, width = cloud.listed.shape
-        empty = np.zeros(0)
-        state = cls(cloud.listed, rng.integers(0, components, (size,)), np.ones(components), empty, empty, empty, 1.0)
-        return _given_truth(cloud, state, cloud.listed + 0.3 * rng.standard_normal((size, width)), rng)
+    def of(cls, cloud: Cloud, state: State) -> "_GivenX":
+        mixture, noise = state.mixture, cloud.noise
+        precision = _inverse(_of_objects(mixture.spreads, mixture.labels) + noise[:-1, :-1])
+        gain = np.einsum("ijn,jkn->ikn", noise[:, :-1], precision)
+        corrected = np.concatenate((np.ones_like(cloud.listed[:1]), state.x, cloud.listed[-1:]))
+        corrected[1:] -= _times(gain, state.x - _of_objects(mixture.means, mixture.labels))
+        return cls(gain, corrected, noise - np.einsum("ijn,jkn->ikn", gain, noise[:-1]))
+
+    def misses(self, planes: Array) -> tuple[Array, Array]:
+        """How far each plane lies above each listed y, and the variance of that."""
+        across = planes.copy()
+        across[:, -1] = -1.0
+        pairs = (across[:, 1:, None] * across[:, None, 1:]).reshape(len(planes), -1)
+        variance = pairs @ self.error_covariance.reshape(pairs.shape[1], -1)
+        variance += planes[:, -1:] ** 2
+        return across @ self.corrected, variance
 
 
-def _given_truth(cloud: Cloud, state: State, truth: Array, rng: np.random.Generator) -> State:
-    """The plane and its scatter under flat priors, and the mixture under conjugate ones."""
-    x, y = truth[:, :-1], truth[:, -1]
-    design = np.column_stack((np.ones(y.size), x))
-    inverse = np.linalg.inv(design.T @ design)
-    best = inverse @ (design.T @ y)
-    variance = np.sum((y - design @ best) ** 2) / rng.chisquare(y.size - best.size - 2)
-    plane = best + np.linalg.cholesky(variance * inverse) @ rng.standard_normal(best.size)
-    if cloud.log_prior is not None and state.proposal is not None:
-        gain = cloud.prior_at(plane, variance) - cloud.prior_at(state.plane, state.variance)
-        if not gain > -rng.exponential():
-            plane = state.plane
-            variance = state.variance
-
-    count = x.shape[1]
-    is_member = state.component == np.arange(state.shares.size)[:, None]
-    members, sums = is_member.sum(axis=1), is_member @ x
-    centres = sums / (members + PRIOR_ROWS)[:, None]
-    squares = (is_member[:, None, :] * x.T) @ x - sums[:, :, None] * centres[:, None, :]
-    squares += PRIOR_SPREAD * cloud.listed[:, :-1].T @ cloud.listed[:, :-1] / y.size
-    # Bartlett's factor of a Wishart draw, for the inverse of each spread.
-    bartlett = np.tril(rng.standard_normal(squares.shape), -1)
-    bartlett[:, range(count), range(count)] = np.sqrt(rng.chisquare(members[:, None] + count + 2 - np.arange(count)))
-    roots = np.linalg.cholesky(squares) @ np.linalg.inv(bartlett).swapaxes(1, 2)
-    offsets = np.einsum("kij,kj->ki", roots, rng.standard_normal(centres.shape))
-    return replace(
-        state,
-        shares=rng.dirichlet(members + 1.0),
-        means=centres + offsets / np.sqrt(members + PRIOR_ROWS)[:, None],
-        spreads=roots @ roots.swapaxes(1, 2),
-        plane=plane,
-        variance=variance,
-        truth=truth,
-    )
+def _log_posterior(cloud: Cloud, given: _GivenX, planes: Array) -> Array:
+    """With the true values and the limits in y integrated out. It is NaN where sigma is negative."""
+    pull, variance = given.misses(planes)
+    pull /= np.sqrt(variance)
+    seen, limits = pull[:, : cloud.detected], cloud.side[-1, cloud.detected :] * pull[:, cloud.detected :]
+    misfit = np.einsum("mn,mn->m", seen, seen) + np.log(variance[:, : cloud.detected]).sum(axis=1)
+    return np.log(planes[:, -1]) + cloud.prior_at(planes) - misfit / 2 + log_ndtr(limits).sum(axis=1)
 
 
-def _metropolis(cloud: Cloud, state: State, rng: np.random.Generator) -> State:
-    """Moves of the plane with the true values integrated out. Gibbs steps alone crawl where errors outweigh scatter."""
+def _metropolis(cloud: Cloud, state: State, given: _GivenX, rng: np.random.Generator) -> Array:
+    """The plane after each move. Gibbs steps alone crawl where errors or limits hide the scatter.
 
-    def misfit(trial: State) -> float:
-        means, spreads = trial.moments()
-        roots = np.linalg.cholesky(spreads[trial.component] + cloud.noise)
-        pulls = trial.measured - means[trial.component]
-        for column in range(pulls.shape[1]):
-            pulls[:, column] -= np.sum(roots[:, column, :column] * pulls[:, :column], axis=1)
-            pulls[:, column] /= roots[:, column, column]
-        log_widths = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum()
-        return np.sum(pulls**2) / 2 + log_widths - cloud.prior_at(trial.plane, trial.variance)
+    A step from the current plane reaches any long tail, and fresh proposals cross a normal posterior in one move.
+    """
+    size = state.plane.size
+    noise = rng.standard_normal((DRAWS_PER_SWEEP + 1, size))
+    noise /= np.sqrt(rng.chisquare(TAIL_DEGREES, (len(noise), 1)) / TAIL_DEGREES)
+    steps = noise @ state.root.T
+    # The best size of a random walk's steps (Gelman, Roberts and Gilks 1996), for the variance of these tails.
+    planes = np.concatenate(([state.plane, state.plane + steps[0] * 2 / size**0.5], state.centre + steps[1:]))
+    log_posterior = _log_posterior(cloud, given, planes)
+    distance = np.sum(np.linalg.solve(state.root, (planes - state.centre).T) ** 2, axis=0)
+    log_weight = (log_posterior + (TAIL_DEGREES + size) / 2 * np.log1p(distance / TAIL_DEGREES)).tolist()
+    luck = rng.standard_exponential(len(planes)).tolist()
+    visited = [int(log_posterior[1] + luck[1] > log_posterior[0])]
+    for trial in range(2, len(planes)):
+        visited.append(trial if log_weight[trial] + luck[trial] > log_weight[visited[-1]] else visited[-1])
+    return planes[visited[1:]]
 
-    if state.proposal is None:
-        return state
-    current = misfit(state)
-    for step in rng.standard_normal((MOVES, len(state.proposal))) @ state.proposal.T:
-        trial = replace(state, plane=state.plane + step[:-1], variance=state.variance + step[-1])
-        if trial.variance > 0 and (proposed := misfit(trial)) < current + rng.exponential():
-            state, current = trial, proposed
+
+def _measured(cloud: Cloud, state: State, given: _GivenX, rng: np.random.Generator) -> Array:
+    """The listed values with a draw in place of each limit. The true values stay integrated out, which mixes faster."""
+    measured, rows = np.concatenate((state.x, cloud.listed[-1:])), slice(cloud.detected, None)
+    miss, variance = (each[0, rows] for each in given.misses(state.plane[None]))
+    measured[-1, rows] += _beyond(0 * miss, cloud.side[-1, rows], miss, variance, rng)
+    if not cloud.limits_in_x:
+        return measured
+    lift = np.vstack((np.eye(len(state.x)), state.plane[1:-1]))
+    means, spreads = state.mixture.means @ lift.T, lift @ state.mixture.spreads @ lift.T
+    means[:, -1] += state.plane[0]
+    spreads[:, -1, -1] += state.plane[-1] ** 2
+    for column, limits in cloud.limits_in_x:
+        labels = state.mixture.labels[limits]
+        precision = _inverse(_of_objects(spreads, labels) + cloud.noise[..., limits])[column]
+        pull = np.sum(precision * (measured[:, limits] - _of_objects(means, labels)), axis=0)
+        centre = measured[column, limits] - pull / precision[column]
+        limit, side = cloud.listed[column, limits], cloud.side[column, limits]
+        measured[column, limits] = _beyond(limit, side, centre, 1 / precision[column], rng)
+    return measured
+
+
+def _truth(cloud: Cloud, state: State, given: _GivenX, measured: Array, rng: np.random.Generator) -> Array:
+    """Errors drawn from their prior, and moved by what a mock object with those errors misses: in x, then in y."""
+    mixture, (width, size) = state.mixture, measured.shape
+    noise = rng.standard_normal((2 * width, size))
+    errors = _times(cloud.noise_roots, noise[:width])
+    roots = _of_objects(np.linalg.cholesky(mixture.spreads).swapaxes(1, 2), mixture.labels)
+    mock_x = _of_objects(mixture.means, mixture.labels) + _times(roots, noise[width:-1]) + errors[:-1]
+    errors += _times(given.gain, measured[:-1] - mock_x)
+    across, sigma = np.append(state.plane[1:-1], -1.0), state.plane[-1]
+    miss = state.plane[0] + across @ (measured - errors) + sigma * noise[-1]
+    with_miss = (across @ given.error_covariance.reshape(width, -1)).reshape(width, size)
+    return measured - errors - with_miss * (miss / (across @ with_miss + sigma**2))
+
+
+def _gibbs_plane(cloud: Cloud, plane: Array, truth: Array, rng: np.random.Generator) -> Array:
+    """A draw given the true values under flat priors, which any other prior may then reject."""
+    design, y = np.concatenate((np.ones_like(truth[:1]), truth[:-1])), truth[-1]
+    whitening = np.linalg.inv(np.linalg.cholesky(design @ design.T))
+    best = whitening @ (design @ y) @ whitening
+    residuals = y - best @ design
+    sigma = np.sqrt(residuals @ residuals / rng.chisquare(y.size - best.size - 2))
+    trial = np.append(best + sigma * rng.standard_normal(best.size) @ whitening, sigma)
+    before, after = cloud.prior_at(np.array([plane, trial]))
+    return trial if after + rng.exponential() > before else plane
+
+
+def advance(cloud: Cloud, state: State, sweeps: int, rng: np.random.Generator) -> tuple[State, Array]:
+    """The new state, and the planes that it visited."""
+    draws = []
+    for _ in range(sweeps):
+        given = _GivenX.of(cloud, state)
+        draws.append(_metropolis(cloud, state, given, rng))
+        state = replace(state, plane=draws[-1][-1])
+        measured = _measured(cloud, state, given, rng)
+        truth = _truth(cloud, state, given, measured, rng)
+        mixture = state.mixture if cloud.has_exact_x else state.mixture.given(truth[:-1], rng)
+        plane = _gibbs_plane(cloud, state.plane, truth, rng)
+        state = State(measured[:-1], mixture, plane, state.centre, state.root, truth)
+    return state, np.concatenate(draws)
+
+
+def warmed_up(cloud: Cloud, state: State, rng: np.random.Generator) -> State:
+    """With proposals shaped like the posterior. They are fixed from here on."""
+    for stage, length in enumerate(WARM_UP):
+        state, draws = advance(cloud, state, length * state.plane.size, rng)
+        later = draws if stage else draws[len(draws) // 3 :]
+        # The share of the old shape keeps the new one from being singular where a chain has hardly moved.
+        spread = np.cov(later.T) + 1e-6 * state.root @ state.root.T
+        state = replace(state, centre=later.mean(axis=0), root=np.linalg.cholesky(spread))
+        has_moved = np.diff(draws[:, 0].reshape(-1, DRAWS_PER_SWEEP)) != 0
+        if stage and has_moved.mean() > SETTLED:
+            break
     return state
-
-
-def _step(cloud: Cloud, state: State, noise_roots: Array, rng: np.random.Generator) -> State:
-    size, width = cloud.listed.shape
-    rows = np.arange(size)
-    state = _metropolis(cloud, state, rng)
-    means, spreads = state.moments()
-    precisions = np.linalg.inv(spreads[:, None] + cloud.noise)
-
-    # Limits and components are drawn with the true values integrated out, which mixes much faster.
-    measured = state.measured.copy()
-    for column in range(width):
-        limits = np.flatnonzero(cloud.side[:, column])
-        component, side = state.component[limits], cloud.side[limits, column]
-        precision = precisions[component, limits, column]
-        sigma = precision[:, column] ** -0.5
-        centre = measured[limits, column] - sigma**2 * np.sum(precision * (measured[limits] - means[component]), axis=1)
-        log_tail = log_ndtr(-side * (cloud.listed[limits, column] - centre) / sigma)
-        measured[limits, column] = centre - side * sigma * ndtri_exp(log_tail - rng.exponential(size=limits.size))
-    offsets = measured - means[:, None]
-    misfit = np.einsum("kni,knij,knj->kn", offsets, precisions, offsets) - np.linalg.slogdet(precisions)[1]
-    component = np.argmax(np.log(state.shares)[:, None] - misfit / 2 + rng.gumbel(size=misfit.shape), axis=0)
-
-    # A draw from the prior, moved by what its own mock measurement misses. That holds for errors of zero too.
-    first, second = rng.standard_normal((2, size, width, 1))
-    prior = means[component][..., None] + np.linalg.cholesky(spreads)[component] @ first
-    missed = measured[..., None] - prior - noise_roots @ second
-    truth = prior + spreads[component] @ (precisions[component, rows] @ missed)
-    return _given_truth(cloud, replace(state, measured=measured, component=component), truth[..., 0], rng)
-
-
-def advance(cloud: Cloud, state: State, steps: int, rng: np.random.Generator) -> tuple[State, Array]:
-    """The new state, and a row for each step: the plane's coefficients and the log of its variance."""
-    variances, directions = np.linalg.eigh(cloud.noise)
-    noise_roots = directions * np.sqrt(variances.clip(0))[:, None, :]
-    draws = np.empty((steps, state.plane.size + 1))
-    for index in range(steps):
-        state = _step(cloud, state, noise_roots, rng)
-        draws[index] = *state.plane, np.log(state.variance)
-    return state, draws

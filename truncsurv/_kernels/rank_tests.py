@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from . import Array
-from .ties import count_up_to, in_order, starts_group
+from .ties import count_up_to, in_groups
 
 RISK_WEIGHTS = {"logrank": 0.0, "tarone-ware": 0.5, "gehan-hypergeometric": 1.0}
 """The power of the number at risk that weights each detected value."""
@@ -13,8 +13,8 @@ RISK_WEIGHTS = {"logrank": 0.0, "tarone-ware": 0.5, "gehan-hypergeometric": 1.0}
 
 def _running(members: Array) -> Array:
     running = np.zeros((*members.shape[:-1], members.shape[-1] + 1), dtype=np.int32)
-    np.cumsum(members, axis=-1, out=running[..., 1:], dtype=np.int32)
-    return running
+    running[..., 1:] = members  # a sum that casts as it goes is slower
+    return np.cumsum(running, axis=-1, out=running, dtype=np.int32)
 
 
 def _cross(first: Array, second: Array) -> Array:
@@ -29,9 +29,8 @@ class Stratum:
     """Rows in order of value. Each test returns the groups' sums, positive for large values, and their covariance."""
 
     def __init__(self, values: Array, is_detected: Array, entry: Array | None, floor: float) -> None:
-        self.order, ordered = in_order(values)
+        self.order, is_new = in_groups(values, floor)
         self._is_detected = is_detected.take(self.order)
-        is_new = starts_group(ordered, floor)
         self._has_ties = not is_new.all()
         if self._has_ties:
             edges = np.append(np.flatnonzero(is_new), values.size)
@@ -44,7 +43,7 @@ class Stratum:
         self._entry_order = None
         if entry is not None:
             self._entry_order = np.argsort(entry[self.order])
-            self._entered = count_up_to(entry[self.order][self._entry_order], ordered[self._first], floor)
+            self._entered = count_up_to(entry[self.order][self._entry_order], values[self.order[self._first]], floor)
         self._at_risk = (values.size if entry is None else self._entered) - self._first.astype(float)
 
     @cached_property
@@ -67,9 +66,14 @@ class Stratum:
 
     def _hypergeometric(self, members: Array, power: float) -> tuple[Array, Array]:
         at_risk, detected = self._at_risk, self._detected
-        weight, share = at_risk**power, self._group_at_risk(members) / at_risk
-        spread = weight * weight * detected * (at_risk - detected) / np.maximum(at_risk - 1, 1)
-        sums = share @ (weight * detected) - self._group_detected(members) @ weight
+        share, found = self._group_at_risk(members) / at_risk, self._group_detected(members)
+        spread = at_risk - detected
+        spread /= np.maximum(at_risk - 1, 1)
+        spread *= detected
+        if power:
+            weight = at_risk**power
+            detected, found, spread = weight * detected, weight * found, weight**2 * spread
+        sums = share @ detected - found.sum(axis=-1)
         return sums, _diagonal(share @ spread) - _cross(share * spread, share)
 
     def _scores(self, test: str) -> Array:

@@ -147,13 +147,13 @@ class SplineFit:
         start[F_SIZE:-5] += np.log(self._total / (self._exposure @ np.exp(np.minimum(start[:-2] @ linear, 200))))
         return surface, self._maximize(surface, start, 12)
 
-    def _gap(self, maximum: Maximum) -> Array:
+    def _gap(self, information: Array) -> Array:
         """The prior covariance that the data remove."""
-        return inverse(self._penalty()) - inverse(maximum.information)
+        return inverse(self._penalty()) - inverse(information)
 
     def _tune(self, maximum: Maximum) -> Maximum:
         for _ in range(MAX_ROUNDS):
-            freedom = np.maximum(np.einsum("ij,kij->k", self._gap(maximum), self._penalties), 1e-12)
+            freedom = np.maximum(np.einsum("ij,kij->k", self._gap(maximum.information), self._penalties), 1e-12)
             roughness = np.einsum("i,kij,j->k", maximum.point, self._penalties, maximum.point)
             factor = np.clip(freedom / np.maximum(roughness, 1e-300), 0.2, 5)
             previous, self.strengths = self.strengths, np.clip(self.strengths * factor, *STRENGTHS)
@@ -169,7 +169,9 @@ class SplineFit:
     def covariance(self) -> Array:
         """The posterior covariance, which allows for the bias of smoothing; under weights, its sandwich form."""
         # A strength often runs to its ceiling, which would deny a bend that the data merely fail to show.
-        shrinkage = self.strengths[:, None, None] * (self._gap(self.maximum) @ self._penalties)
+        # The doubt is that of exact measurements, since it would grow without limit as a blur hid the bends.
+        if_exact = self._penalty() - self._of_counts(self.surface, self.maximum.point)[2]
+        shrinkage = self.strengths[:, None, None] * (self._gap(if_exact) @ self._penalties)
         relative_error = np.sqrt(2 / np.maximum(np.einsum("kij,kji->k", shrinkage, shrinkage), 1e-30))
         relaxed = np.maximum(self.strengths / (1 + DOUBT * relative_error), STRENGTHS[0])
         covariance = inverse(self.maximum.information + np.tensordot(relaxed - self.strengths, self._penalties, 1))

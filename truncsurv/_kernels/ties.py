@@ -31,29 +31,64 @@ def starts_group(ordered: Array, floor: float = 0.0) -> Array:
     return new
 
 
-def in_order(values: Array) -> tuple[Array, Array]:
-    """An argsort of floats that are not NaN, and the sorted values.
+def _packed(values: Array) -> tuple[Array, int]:
+    """Sorted keys, and the mask of the last bits, in which each row's index rides in place of its value's own.
 
-    A plain sort is several times faster than an argsort, so each row's index rides in the last bits of its value.
+    A plain sort is several times faster than an argsort.
     """
-    if values.size < PACKED_FROM or values.dtype != np.float64:
-        order = np.argsort(values)
-        return order, values[order]
     index_bits = (1 << values.size.bit_length()) - 1
     keys = np.clip(values, -1e308, 1e308).view(np.int64)  # an infinity with index bits would be a NaN
     keys &= ~index_bits
     keys |= np.arange(values.size)
     keys.view(np.float64).sort()
+    return keys, index_bits
+
+
+def _is_packable(values: Array) -> bool:
+    return values.size >= PACKED_FROM and values.dtype == np.float64
+
+
+def _in_pairs(is_pair: Array) -> Array:
+    """The places that are either of a marked pair of neighbours."""
+    return np.flatnonzero(np.append(is_pair, False) | np.append(False, is_pair))
+
+
+def in_order(values: Array) -> tuple[Array, Array]:
+    """An argsort of floats that are not NaN, and the sorted values."""
+    if not _is_packable(values):
+        order = np.argsort(values)
+        return order, values[order]
+    keys, index_bits = _packed(values)
     order = keys & index_bits
     ordered = values.take(order)
     if (ordered[1:] < ordered[:-1]).any():
         # Only neighbours that differ in those bits alone can be out of order.
         keys ^= order
-        is_close = keys[1:] == keys[:-1]
-        rows = np.flatnonzero(np.append(is_close, False) | np.append(False, is_close))
+        rows = _in_pairs(keys[1:] == keys[:-1])
         mended = rows[np.argsort(ordered[rows])]
         order[rows], ordered[rows] = order[mended], ordered[mended]
     return order, ordered
+
+
+def in_groups(values: Array, floor: float) -> tuple[Array, Array]:
+    """An argsort of finite floats, and `starts_group` of them. Only those with a close neighbour are looked up."""
+    if not _is_packable(values):
+        order, ordered = in_order(values)
+        return order, starts_group(ordered, floor)
+    keys, index_bits = _packed(values)
+    order, rough = keys & index_bits, keys.view(np.float64)
+    # The tiny floor is for zeros, which the index has made into different numbers.
+    reach = slack(rough[:-1], floor + 1e-290)
+    reach *= 4 * index_bits * np.finfo(float).eps / RELATIVE + 1
+    reach += rough[:-1]
+    rows = _in_pairs(rough[1:] <= reach)
+    close = values.take(order[rows])
+    if (close[1:] < close[:-1]).any():
+        mended, close = in_order(close)
+        order[rows] = order[rows[mended]]
+    is_new = np.ones(values.size, dtype=bool)
+    is_new[rows] = starts_group(close, floor)
+    return order, is_new
 
 
 def tied_ranks(values: Array, floor: float = 0.0) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ OWN_SPREAD = np.array([0.8, 1.3, 1.5, 0.35, 0.5, 0.4])
 """Components scatter by this about common values, which have `SHARED_SPREAD` about `PRIOR_MEAN`."""
 EVOLVES = np.array([False, False, True, False, True, True])
 """The parameters that say how a component changes with y."""
-WARM_UP = 150
+WARM_UP = 120
 
 
 def features(x: Array, y: Array) -> Array:
@@ -43,7 +43,10 @@ class Mixture:
         order = np.argsort(count == 0, kind="stable")
         self._features, self._exposure = features(x, y)[:, order], exposure[order]
         self._count, self.components = count[order][: np.count_nonzero(count)], components
-        self._moments = np.ascontiguousarray(np.vstack((np.ones(x.size), self._features)).T)
+        self._size = float(count.sum())
+        moments = np.vstack((np.ones(x.size), self._features)).T
+        self._exposed_moments = np.ascontiguousarray(moments * self._exposure[:, None])
+        self._counted_moments = np.ascontiguousarray(moments[: self._count.size] * self._count[:, None])
         self._spread = OWN_SPREAD * np.where(EVOLVES, variety, 1.0)
         blocks = [
             own**2 * np.eye(components) + shared**2 for own, shared in zip(self._spread, SHARED_SPREAD, strict=True)
@@ -51,16 +54,14 @@ class Mixture:
         self._precision = np.linalg.inv(np.einsum("ij,ikl->ikjl", np.eye(6), blocks).reshape(6 * components, -1))
         self._mean = np.repeat(PRIOR_MEAN + growth * np.eye(6)[2], components)
 
-    def _parts(self, parameters: Array) -> tuple[Array, Array, Array]:
-        """Each component's density among the detected objects, its share of them, and its log normalisation."""
+    def _parts(self, parameters: Array) -> tuple[Array, Array, Array, Array]:
+        """Each component's density over its peak, the log of that peak, its share, and the moments of what is seen."""
         exponent = _coefficients(parameters).T @ self._features
         peak = exponent.max(axis=1, keepdims=True)
         exponent -= peak
         density = np.exp(np.maximum(exponent, -200, out=exponent), out=exponent)
-        seen = density @ self._exposure
-        density /= seen[:, None]
         shares = np.exp(parameters[0] - parameters[0].max())
-        return density, shares / shares.sum(), np.log(seen) + peak[:, 0]
+        return density, peak[:, 0], shares / shares.sum(), density @ self._exposed_moments
 
     def _chain_rule(self, parameters: Array, on_share: Array, pull: Array) -> Array:
         """From derivatives in the coefficients, of shape (5, components, ...), to derivatives in the parameters."""
@@ -81,23 +82,26 @@ class Mixture:
 
     def __call__(self, point: Array) -> tuple[float, Array]:
         parameters, occupied = point.reshape(6, -1), self._count.size
-        density, shares, _ = self._parts(parameters)
-        total = shares @ density[:, :occupied]
-        observed = shares[:, None] * ((density[:, :occupied] * (self._count / total)) @ self._moments[:occupied])
-        pull = observed - observed[:, :1] * ((density * self._exposure) @ self._moments)
-        prior = self._precision @ (point - self._mean)
-        gradient = self._chain_rule(parameters, observed[:, 0] - shares * self._count.sum(), pull[:, 1:].T)
-        return float(self._count @ np.log(total) - prior @ (point - self._mean) / 2), gradient - prior
+        density, _, shares, seen = self._parts(parameters)
+        heights, density = shares / seen[:, 0], density[:, :occupied]
+        total = heights @ density
+        observed = heights[:, None] * ((density / total) @ self._counted_moments)
+        pull = observed - observed[:, :1] / seen[:, :1] * seen
+        offset = point - self._mean
+        prior = self._precision @ offset
+        gradient = self._chain_rule(parameters, observed[:, 0] - shares * self._size, pull[:, 1:].T)
+        return float(self._count @ np.log(total) - prior @ offset / 2), gradient - prior
 
     def information(self, point: Array) -> Array:
         """The expected information, with the prior's."""
         parameters = point.reshape(6, -1)
-        density, shares, _ = self._parts(parameters)
+        density, _, shares, seen = self._parts(parameters)
+        density /= seen[:, :1]
         total = shares @ density
         membership = shares[:, None] * density / total
-        centred = self._features[:, None] - ((density * self._exposure) @ self._features.T).T[..., None]
+        centred = self._features[:, None] - (seen[:, 1:] / seen[:, :1]).T[..., None]
         scores = self._chain_rule(parameters, membership - shares[:, None], membership * centred)
-        return self._count.sum() * (scores * total * self._exposure) @ scores.T + self._precision
+        return self._size * (scores * total * self._exposure) @ scores.T + self._precision
 
     def _root(self, point: Array) -> Array:
         return np.linalg.cholesky(np.linalg.inv(self.information(point)))
@@ -149,7 +153,7 @@ class Mixture:
     def normalised(self, draws: Array) -> Array:
         """For each draw and component, its log intensity for one detected object: a constant, then `features`."""
         shaped = draws.reshape(-1, 6, self.components)
-        constants = [np.log(shares) - log_seen for _, shares, log_seen in map(self._parts, shaped)]
+        constants = [np.log(shares / seen[:, 0]) - peak for _, peak, shares, seen in map(self._parts, shaped)]
         return np.concatenate((np.array(constants)[..., None], _coefficients(np.moveaxis(shaped, 0, -1)).T), axis=-1)
 
 

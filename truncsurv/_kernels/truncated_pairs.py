@@ -13,6 +13,8 @@ EXACT_UP_TO = 50_000
 """Beyond this many objects, pairs are counted between cells. That widens the error of k by a few percent."""
 BRIGHTNESS_CELLS, DEPTH_CELLS = 300, 24
 FEWEST_FOR_AN_EDGE = 30
+FEWEST_DEALT = 20
+"""With fewer objects, the part of their sums that follows their limits cannot be told from noise."""
 SMALLEST_GAP_DEX = 0.1
 """More than any rounding of magnitudes, and enough to pass for strong evolution."""
 
@@ -23,6 +25,8 @@ class Truncated(NamedTuple):
     low: Array
     high: Array
     weight: Array
+    luck: Array
+    """Where a gradual limit is replaced by sharp ones, the number from -1/2 to 1/2 that chose each; otherwise 0."""
 
     def take(self, rows: Array | slice) -> "Truncated":
         return Truncated(*(column[rows] for column in self))
@@ -37,10 +41,20 @@ class Truncated(NamedTuple):
         if self.z.size < 2:
             return PairSum(0.0, 0.0, 0.0, np.zeros(self.z.size))
         if self.z.size > EXACT_UP_TO:
-            return self._pair_sum_of_cells(shift)
+            return self._without_luck(self._pair_sum_of_cells(shift))
         weights = None if np.ptp(self.weight) == 0 else self.weight / self.weight.mean()
         rank_form = weights is None and bool(np.isinf(self.high.min()))
-        return pair_sum(self.windows(shift), tied_ranks(self.z)[1], weights, rank_form)
+        return self._without_luck(pair_sum(self.windows(shift), tied_ranks(self.z)[1], weights, rank_form))
+
+    def _without_luck(self, sums: PairSum) -> PairSum:
+        """The sharp limits are dealt evenly along z, so the part of each object's sum that follows them cancels."""
+        dealt = np.count_nonzero(self.luck)
+        if dealt < FEWEST_DEALT or not sums.by_row.any():
+            return sums
+        terms = np.array([self.luck, self.luck * (self.z - self.z.mean())])
+        by_row = sums.by_row - np.linalg.lstsq(terms @ terms.T, terms @ sums.by_row)[0] @ terms
+        share = (by_row @ by_row) / (sums.by_row @ sums.by_row) * dealt / (dealt - len(terms))
+        return sums._replace(variance=sums.variance * share, by_row=by_row)
 
     def _pair_sum_of_cells(self, shift: Array | float) -> PairSum:
         """Each window shrinks to the whole cells inside it, which is only a narrower window. Like rows then merge."""

@@ -80,7 +80,7 @@ class Sampler:
             sizes, ratios = (
                 {name: measure(column) for name, column in columns.items()} for measure in (effective_size, r_hat)
             )
-            convergence = Convergence(ReadOnly(ratios), ReadOnly(sizes), len(joined), done)
+            convergence = Convergence(ReadOnly(ratios), ReadOnly(sizes), *joined.shape[:2])
             if max(ratios.values()) <= self.max_r_hat and min(sizes.values()) >= self.min_effective:
                 return Chains(joined, convergence, states)
             if done >= max_iterations:

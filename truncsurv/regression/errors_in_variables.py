@@ -1,6 +1,6 @@
 """A Bayesian line or plane with errors on every axis, intrinsic scatter, and limits."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,8 +9,9 @@ from typing import Any, Self
 import numpy as np
 from astropy.table import QTable
 
-from .._kernels import Array, latent_line, latent_plane
-from .._kernels.latent_line import Points
+from .._kernels import Array
+from .._kernels.covariate_mixture import KellyMixture, Mixture
+from .._kernels.latent_plane import Cloud, State, advance, warmed_up, with_log_variance
 from ..errors import IdentifiabilityError, InputError, refuse_rows
 from ..fitting.parameters import Parameter
 from ..fitting.posterior import Priors
@@ -27,46 +28,55 @@ from .line import Line
 from .regression import Regression, Standard, line_parameters, require_detections
 from .view import View
 
-WARM_UP = (100, 100, 200)
 TRUTH_DRAWS = 1000
 """Enough to place each true value to a few hundredths of its error."""
+FIRST_SWEEPS, SWEEPS_TIMES_OBJECTS = 120, 15_000
+"""A small sample's chains run longer, since its posterior has long tails that chains which agree may have missed."""
+
+
+def _relative_prior(priors: Priors, points: Array) -> Array:
+    """Kelly's prior of the scatter is flat in the variance, and so goes as the variance in its logarithm."""
+    return priors(points) - (points[:, -1] if "sigma" in priors.given else 0.0)
+
+
+def _started_under(priors: Priors, flat: Uncertainty, state: State, rng: np.random.Generator) -> State:
+    point, covariance = priors.narrowed(flat.point, flat.covariance)
+    root = np.linalg.cholesky(covariance)
+    starts = point + rng.standard_normal((100, point.size)) @ root.T
+    starts = np.vstack((starts, priors.moved_into(starts, rng)))
+    plane = starts[np.argmax(np.isfinite(priors(starts)))]
+    plane[-1] = np.exp(plane[-1] / 2)
+    root[-1] *= plane[-1] / 2
+    return replace(state, plane=plane, centre=plane, root=root)
 
 
 @dataclass(frozen=True)
 class _Chain:
-    """One chain of either sampler, which is warmed up and tuned on its first call."""
+    """One chain, which is warmed up on its first call."""
 
-    start: Callable[..., Any]
-    advance: Callable[..., tuple[Any, Array]]
-    rows: Points | latent_plane.Cloud
+    cloud: Cloud
     components: int
+    under: tuple[Priors, Uncertainty] | None = None
+    """The user's priors, and the posterior without them."""
 
-    def __call__(self, state: Any, steps: int, rng: np.random.Generator) -> tuple[Any, Array]:
+    @property
+    def is_plain_line(self) -> bool:
+        return len(self.cloud.listed) == 2 and not self.cloud.limits_in_x
+
+    def __call__(self, state: State | None, sweeps: int, rng: np.random.Generator) -> tuple[State, Array]:
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             if state is None:
-                state = self.start(self.rows, self.components, rng)
-                for length in WARM_UP:
-                    state, draws = self.advance(self.rows, state, length, rng)
-                    state = state.tuned(draws)
-            return self.advance(self.rows, state, steps, rng)
+                kind = KellyMixture if self.is_plain_line else Mixture
+                state = State.scattered(self.cloud, kind, self.components, rng)
+                if self.under is not None:
+                    state = _started_under(*self.under, state, rng)
+                state = warmed_up(self.cloud, state, rng)
+            state, planes = advance(self.cloud, state, sweeps, rng)
+        return state, with_log_variance(planes)
 
-
-def _relative_prior(priors: Priors, point: Array) -> float:
-    """Kelly's prior of the scatter is flat in the variance, and so goes as the variance in its logarithm."""
-    return float(priors(point)) - (point[-1] if "sigma" in priors.given else 0.0)
-
-
-def _start_under(
-    priors: Priors, flat: Uncertainty, cloud: latent_plane.Cloud, components: int, rng: np.random.Generator
-) -> latent_plane.State:
-    point, covariance = priors.narrowed(flat.point, flat.covariance)
-    starts = point + rng.standard_normal((100, point.size)) @ np.linalg.cholesky(covariance).T
-    starts = np.vstack((starts, priors.moved_into(starts, rng)))
-    start = starts[np.argmax(np.isfinite(priors(starts)))]
-    to_variance = np.append(np.ones(point.size - 1), np.exp(start[-1]))
-    state = latent_plane.State.scattered(cloud, components, rng)
-    state = replace(state, plane=start[:-1], variance=np.exp(start[-1]))
-    return state.stepping_by(covariance * np.outer(to_variance, to_variance))
+    def sampler(self, names: Sequence[str]) -> Sampler:
+        first_round = max(FIRST_SWEEPS, SWEEPS_TIMES_OBJECTS // self.cloud.listed.shape[1])
+        return Sampler(self, names, first_round, 1.01, 1000 if self.is_plain_line else 400)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -75,20 +85,19 @@ class BayesianPlane(Regression):
 
     _variables: list[Sample]
     """Each x, and then y."""
-    _cloud: latent_plane.Cloud
     _order: Array
     """The rows that the cloud's are."""
     _chain: _Chain
-    _states: Sequence[Any]
+    _states: Sequence[State]
 
     def _x_rows(self, view: View) -> Rows:
         return self._variables[self._design.names.index(view.name) - 1].rows
 
     def _with_draws(self, priors: Priors, running: dict[str, Any]) -> Self:
-        cloud = replace(self._cloud, log_prior=partial(_relative_prior, priors) if priors.given else None)
+        cloud = replace(self._chain.cloud, log_prior=partial(_relative_prior, priors) if priors.given else None)
         flat = self._uncertainty.at_maximum
-        chain = _Chain(partial(_start_under, priors, flat), latent_plane.advance, cloud, self._chain.components)
-        chains = _plane_sampler(chain, self._parameters.names).run(len(self._states), **running)
+        chain = _Chain(cloud, self._chain.components, (priors, flat))
+        chains = chain.sampler(self._parameters.names).run(len(self._states), **running)
         draws = Draws(chains.draws, chains.convergence, flat)
         return replace(self, _uncertainty=draws, _chain=chain, _states=chains.states)
 
@@ -99,22 +108,23 @@ class BayesianPlane(Regression):
         """
         random = generator(rng)
         each_chain = -(-TRUTH_DRAWS // len(self._states))
-        sums = np.zeros((2, *self._cloud.listed.shape))
+        cloud = self._chain.cloud
+        sums = np.zeros((2, *cloud.listed.shape))
         for state in self._states:
             for _ in range(each_chain):
                 state, _ = self._chain(state, 1, random)
-                offsets = state.truth - self._cloud.listed
+                offsets = state.truth - cloud.listed
                 sums += [offsets, offsets**2]
-        mean, mean_square = sums[:, np.argsort(self._order)] / (each_chain * len(self._states))
+        mean, mean_square = sums[..., np.argsort(self._order)] / (each_chain * len(self._states))
         scales = np.append(self._design.scales[1:], self._standard.scale)
         names = [each.name for each in self._variables]
         if len(set(names)) < len(names):
             names = [*self._design.names[1:], "y"] if len(names) > 2 else ["x", "y"]
         columns = {}
         for index, (name, variable) in enumerate(zip(names, self._variables, strict=True)):
-            spread = np.sqrt(np.maximum(mean_square[:, index] - mean[:, index] ** 2, 0.0))
+            spread = np.sqrt(np.maximum(mean_square[index] - mean[index] ** 2, 0.0))
             listed = variable.rows.with_even_errors().value
-            columns[name] = variable.axis.quantity(listed + scales[index] * mean[:, index])
+            columns[name] = variable.axis.quantity(listed + scales[index] * mean[index])
             columns[f"e_{name}"] = variable.axis.step(scales[index] * spread)
         return self._table(columns, notes=self._notes())
 
@@ -124,19 +134,13 @@ class BayesianLine(BayesianPlane, Line):
     """A `BayesianPlane` in one x, with the parameters ``"intercept"``, ``"slope"`` and ``"sigma"``."""
 
 
-def _plane_sampler(chain: _Chain, names: Sequence[str]) -> Sampler:
-    return Sampler(chain, names, 700, 1.01, 400)
-
-
 def _with_listed_errors(x: Sample) -> Sample:
     is_as_listed = x.name in x.data and np.array_equal(np.asarray(getattr(x.data[x.name], "value", 0)), x.rows.value)
     listed = listed_errors(x.axis, x.data) if x.rows.error is None and is_as_listed else None
     return x if listed is None else Sample.from_rows(x.axis, replace(x.rows, error=listed), x.data)
 
 
-def _cloud(
-    samples: list[Sample], design: Design, standard: Standard, correlation: Any
-) -> tuple[latent_plane.Cloud, Array]:
+def _cloud(samples: list[Sample], design: Design, standard: Standard, correlation: Any) -> tuple[Cloud, Array]:
     """The rows, standardised, with y last; and their order, which does not depend on the table's."""
     rows = [each.rows.with_even_errors() for each in samples]
     scales = np.append(design.scales[1:], standard.scale)
@@ -150,13 +154,10 @@ def _cloud(
         if len(samples) > 2 or not (errors > 0).any(axis=0).all():
             raise InputError("correlation= needs one x, and errors on both x and y.")
         noise[:, 0, 1] = noise[:, 1, 0] = rho * errors.prod(axis=1)
-    order = np.lexsort(listed.round(9).T[::-1])
-    return latent_plane.Cloud(listed[order], np.transpose([each.side for each in rows])[order], noise[order]), order
-
-
-def _line_points(cloud: latent_plane.Cloud) -> Points:
-    columns = cloud.listed[:, 0], cloud.noise[:, 0, 0], cloud.listed[:, 1], cloud.noise[:, 1, 1], cloud.side[:, 1]
-    return Points(*map(np.ascontiguousarray, columns))
+    side = np.transpose([each.side for each in rows])
+    order = np.lexsort((*listed.round(9).T[::-1], side[:, -1] != 0))
+    listed, side, noise = (np.ascontiguousarray(each[order].T) for each in (listed, side, noise))
+    return Cloud(listed, side, noise), order
 
 
 def errors_in_variables(
@@ -175,7 +176,7 @@ def errors_in_variables(
 
     The true x follows a mixture of normals, and the true y is ``a + b x`` plus normal scatter of variance
     ``sigma^2``. The priors are Kelly's: flat in a, b and ``sigma^2``. The chains run until R-hat is at most 1.01 and
-    each parameter has 1,000 effective draws; 400 for a plane, limits in x, or correlated errors. For other priors, call
+    each parameter has 1,000 effective draws; 400 for a plane or limits in x. For other priors, call
     ``sample`` on the result; ``true_values`` gives each object's.
 
     Parameters
@@ -191,7 +192,8 @@ def errors_in_variables(
         The number of normals in the distribution of x.
     chains : int
     max_iterations : int
-        The most draws in each chain. If they have not converged by then, a `ConvergenceError` is raised.
+        The most sweeps of each chain, which give twelve draws each. If the chains have not converged by then, a
+        `ConvergenceError` is raised.
     rng, executor, progress
         The seed, and the executor and progress bar of the chains.
 
@@ -222,19 +224,13 @@ def errors_in_variables(
     design, standard = Design(dict(zip(names, as_listed, strict=True)), Data(None), len(y)), Standard.of(y)
     design.require_independent()
     cloud, order = _cloud(samples, design, standard, correlation)
-    seen = cloud.listed[cloud.side[:, -1] == 0]
+    seen = cloud.listed.T[: cloud.detected]
     misfit = np.linalg.lstsq(np.column_stack((np.ones(len(seen)), seen[:, :-1])), seen[:, -1])[1].sum()
     if not np.ptp(seen[:, :-1], axis=0).all() or not (cloud.noise.any() or misfit > 1e-20):
         raise IdentifiabilityError("The detections share one x, or lie exactly on a line and have no errors.")
     judged = [*design.names, "sigma"]
-    # The commonest case has a sampler of its own, which integrates more out and is several times faster.
-    if len(names) == 1 and correlation is None and not covariates[0].n_limits:
-        chain = _Chain(latent_line.State.scattered, latent_line.advance, _line_points(cloud), components)
-        sampler = Sampler(chain, judged, 2500 if len(y) < latent_line.NEARLY_NORMAL else 450, 1.01, 1000)
-    else:
-        chain = _Chain(latent_plane.State.scattered, latent_plane.advance, cloud, components)
-        sampler = _plane_sampler(chain, judged)
-    found = sampler.run(chains, max_iterations, rng, executor, progress)
+    chain = _Chain(cloud, components)
+    found = chain.sampler(judged).run(chains, max_iterations, rng, executor, progress)
     posterior = Draws(found.draws, found.convergence)
     half_log_variance = np.eye(len(judged))[-1] / 2
     sigma = Parameter("sigma", standard.scale, unit=y.axis.step_unit, is_log=True, direction=half_log_variance)
@@ -246,7 +242,6 @@ def errors_in_variables(
         "_parameters": line_parameters(y, design, standard, posterior.point, sigma),
         "_uncertainty": posterior,
         "_variables": samples,
-        "_cloud": cloud,
         "_order": order,
         "_chain": chain,
         "_states": found.states,

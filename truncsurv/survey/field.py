@@ -70,8 +70,8 @@ class Field:
         start, stop = scan.span(scan.chance > 0)
         return low + start, np.minimum(high, low + stop)
 
-    def sharp_windows(self, z: Array, brightness: Array, chance: Array) -> tuple[Array, Array, Array]:
-        """For rank tests: a window for each object, and its weight, which is NaN if it must be left out.
+    def sharp_windows(self, z: Array, brightness: Array, chance: Array) -> tuple[Array, Array, Array, Array]:
+        """For rank tests: a window for each object, its weight, which is NaN if it must be left out, and its luck.
 
         A chance that rises with brightness is a mixture of sharp limits, as if the depth varied over the sky. Each
         object takes one of those that it passes, in an even sequence, and then needs no weight. That loses far less
@@ -93,7 +93,7 @@ class Field:
         bright = np.minimum(high, low + scan.span(LARGEST_WEIGHT * in_cells > rising)[1])
         is_usable = (passed > 0) & (LARGEST_WEIGHT * chance > passed) & (brightness <= bright)
         weight = np.divide(passed, chance, out=np.full(z.size, np.nan), where=is_usable)
-        return np.minimum(faint, brightness), bright, weight
+        return np.minimum(faint, brightness), bright, weight, evenly - 0.5
 
 
 class _Scan(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._kernels import Array
 from ..._kernels.hats import bending_penalty, difference_penalty, hats, sparing_cutoff
-from ..._kernels.newton import Derivatives, inverse, maximize
+from ..._kernels.newton import Derivatives, Maximum, inverse, maximize
 from ..._kernels.sheared_splines import Basis, penalised
 from ...errors import ConvergenceError, InputError
 from ...sample.maps import LN_10
@@ -25,6 +25,8 @@ DEPTH_KNOTS = 20
 DENSITY_STEP = 0.3
 """The prior spread of the change in ln(density) from one knot in depth to the next, as in large-scale structure."""
 POINTS_IN_A_BIN, DEPTHS_IN_A_SLICE = 8, 200
+ROUGHNESS_ROUNDS, ROUGHNESS_RANGE = 6, (0.05, 30.0)
+"""By then the errors have settled. The range is of a prior's variance, over the one that the fit itself uses."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Deconvolved(NamedTuple):
 
 
 def _model(catalog: Catalog, bins: Bins, z_edges: Array) -> tuple[_Separable, Array]:
-    """With its penalty. Removing a blur amplifies noise without limit, so the curvature must change slowly."""
+    """With its penalties. Removing a blur amplifies noise without limit, so the curvature must change slowly."""
     from scipy.linalg import block_diag
 
     per_dex = catalog.scale.per_dex
@@ -68,14 +70,17 @@ def _model(catalog: Catalog, bins: Bins, z_edges: Array) -> tuple[_Separable, Ar
     bending = sparing_cutoff(bending_penalty(size, LN_10 * step), LN_10 * step)
     blocks = [bending + 1e-3 * difference_penalty(size, 2) + 1e-6 * np.eye(size)]
     blocks *= z_edges.size - 1
+    on_density = np.zeros((0, 0))
     if catalog.has_common_selection:
         # Half follow the objects, and half the depth.
         inner = np.quantile(catalog.objects.z, np.linspace(0, 1, DEPTH_KNOTS))
         knots = (inner + np.linspace(z_edges[0], z_edges[-1], DEPTH_KNOTS)) / 2
         # The ones hold the mean at zero, since the slices' own functions carry it.
-        blocks.insert(0, difference_penalty(DEPTH_KNOTS, 1) / DENSITY_STEP**2 + 1.0)
+        on_density = difference_penalty(DEPTH_KNOTS, 1) / DENSITY_STEP**2 + 1.0
     shape = Basis(low, low + (size - 3) * step * per_dex, size)
-    return _Separable(shape, z_edges, knots), block_diag(*blocks)
+    on_value = block_diag(*blocks)
+    penalties = np.array([block_diag(on_density, 0 * on_value), block_diag(0 * on_density, on_value)])
+    return _Separable(shape, z_edges, knots), penalties[penalties.any(axis=(1, 2))]
 
 
 def _start(model: _Separable, counts: PoissonCounts, penalty: Array) -> Array:
@@ -94,6 +99,19 @@ def _start(model: _Separable, counts: PoissonCounts, penalty: Array) -> Array:
     return maximize(partial(penalised, listed, penalty), start, 1.0, 1.0, 25).point
 
 
+def _roughness(best: Maximum, penalties: Array) -> Array:
+    """Each prior's variance as the marginal likelihood has it, over the one that is used (Wood and Fasiolo 2017)."""
+    of_data = best.information - penalties.sum(axis=0)
+    roughness = np.ones(len(penalties))
+    for _ in range(ROUGHNESS_ROUNDS):
+        penalty = np.tensordot(1 / roughness, penalties, 1)
+        covariance = inverse(of_data + penalty)
+        point = covariance @ best.information @ best.point
+        freedom = np.einsum("ij,kij->k", inverse(penalty) - covariance, penalties)
+        roughness = np.clip(roughness * (penalties @ point @ point) / np.maximum(freedom, 1e-12), *ROUGHNESS_RANGE)
+    return roughness
+
+
 def deconvolved(catalog: Catalog, bins: Bins) -> Deconvolved:
     space = catalog.space
     if len(bins.slices) > MOST_SLICES:
@@ -104,17 +122,19 @@ def deconvolved(catalog: Catalog, bins: Bins) -> Deconvolved:
         counts = Quadrature(catalog).counts(weights_fields=False)
     else:
         counts = counts_in_slices(catalog, z_edges)
-    model, penalty = _model(catalog, bins, z_edges)
+    model, penalties = _model(catalog, bins, z_edges)
+    penalty = penalties.sum(axis=0)
     with np.errstate(all="ignore"):
         likelihood = partial(penalised, lambda point: counts.parts(model, point)[0], penalty)
         best = maximize(likelihood, _start(model, counts, penalty), 1.0, 1e-3, 200)
         if not best.converged:
             raise ConvergenceError("The steps did not converge. Use fewer slices, or fit.")
-        covariance = inverse(best.information)
+        # The scatter of the counts, and the bias of smoothing a function that is as rough as this one seems.
+        variance = best.information - penalty + np.tensordot(_roughness(best, penalties), penalties, 1)
         if counts.is_weighted:
-            covariance = (
-                covariance + covariance @ counts.excess_variance(counts.parts(model, best.point)[1]) @ covariance
-            )
+            variance += counts.excess_variance(counts.parts(model, best.point)[1])
+        response = inverse(best.information)
+        covariance = response @ variance @ response
 
     fractions = (np.arange(POINTS_IN_A_BIN) + 0.5) / POINTS_IN_A_BIN
     values = (bins.edges[:-1, None] + bins.widths[:, None] * fractions).ravel()
