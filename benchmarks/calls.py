@@ -3,6 +3,7 @@
 import io
 from typing import NamedTuple
 
+import astropy.units as u
 import numpy as np
 from astropy.modeling.models import Polynomial1D
 from astropy.table import Table
@@ -128,7 +129,7 @@ ON_CATALOGS = {
     "lf.fit, conditional": lambda t: ts.lf.fit(observed(t), START, conditional=True),
     "lf.schafer": lambda t: ts.lf.schafer(observed(t)),
     "lf.kelly": lambda t: ts.lf.kelly(observed(t), progress=False),
-    "number_counts": lambda t: ts.number_counts(observed(t), np.arange(15, 19, 0.25)),
+    "number_counts": lambda t: ts.number_counts(t["flux"], np.arange(15, 19, 0.25), area=1000 * u.deg**2),
     "lf.fit, errors in flux": lambda t: ts.lf.fit(observed(t, flux_error=0.1), START),
     "lf.fit, errors in z": lambda t: ts.lf.fit(observed(t, z_error=0.05), START),
     "lf.swml, errors in luminosity": lambda t: ts.lf.swml(observed(t, error=0.2), BINS, SLICES),

@@ -55,9 +55,9 @@ def scattered_luminosities(rng, size, heavy):
 
 @case(20, 205, 30)
 def bent_and_scattered(rng, size, heavy):
-    """A double Schechter function. Light has errors that follow the distance; heavy, errors that follow the flux."""
+    """A double Schechter function. Light has errors that follow the distance; heavy, the flux too."""
     survey = mocks.survey(size / 80)
-    error = noisy.growing_errors if heavy else noisy.distance_errors
+    error = noisy.flux_and_distance_errors if heavy else noisy.distance_errors
     table = survey.simulate(noisy.BENT, luminosity_range=(-27, -12), error=error, rng=rng)
     result = ts.lf.swml(survey.observe(table, error="error"), np.arange(-22.5, -17.4, 1.0))
     yield "`lf.swml`, scattered, with an upturn", covers_means(result, noisy.BENT)

@@ -72,6 +72,10 @@ def distance_errors(magnitude, z, rng):
     return 3.3 * z
 
 
+def flux_and_distance_errors(magnitude, z, rng):
+    return np.hypot(growing_errors(magnitude, z, rng) / 2, distance_errors(magnitude, z, rng))
+
+
 def scattered_luminosities(rng, size, error):
     survey = mocks.survey(size / 80)
     table = survey.simulate(mocks.SCHECHTER, luminosity_range=(-27, -10), error=error, rng=rng)
