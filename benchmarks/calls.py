@@ -10,6 +10,7 @@ from astropy.table import Table
 from matplotlib.figure import Figure
 
 import truncsurv as ts
+from validation import mock_surveys as mocks
 
 from . import inputs
 from .timing import best_time, peak_megabytes, print_header, print_row, show
@@ -32,7 +33,7 @@ def magnitudes(table, **keywords):
 
 
 def limited_x(table):
-    return ts.Sample("x", data=table, limit_flag="x_flag")
+    return ts.Sample("x", data=table, limit_flag="mark")
 
 
 def seen_before_depth(table):
@@ -41,6 +42,12 @@ def seen_before_depth(table):
 
 def observed(table, **errors):
     return inputs.quasar_survey().observe(table, **errors)
+
+
+def with_rough_redshifts(table):
+    """A limit cannot step at a redshift that is uncertain, so the shallower one is taken throughout."""
+    survey = mocks.quasar_survey(1000, bright_limit=15.5 * u.mag, cosmology="Planck18")
+    return survey.observe(table[np.asarray(table["flux"]) < 19.1], z_error=0.05)
 
 
 def selection(table, method):
@@ -67,7 +74,7 @@ ON_SAMPLES = {
     ),
     "turnbull, intervals": lambda t: ts.turnbull(ts.Sample.between("low", "high", data=t)),
     "turnbull, limits both ways": lambda t: ts.turnbull(
-        ts.Sample("true", data=t, limit_flag=np.where(t["seen"], t["x_flag"], ">"))
+        ts.Sample("true", data=t, limit_flag=np.where(t["seen"], t["mark"], ">"))
     ),
     "histogram": lambda t: ts.kaplan_meier(magnitudes(t)).histogram(20),
     "summarize": lambda t: ts.summarize(magnitudes(t), by="group"),
@@ -131,13 +138,13 @@ ON_CATALOGS = {
     "lf.kelly": lambda t: ts.lf.kelly(observed(t), progress=False),
     "number_counts": lambda t: ts.number_counts(t["flux"], np.arange(15, 19, 0.25), area=1000 * u.deg**2),
     "lf.fit, errors in flux": lambda t: ts.lf.fit(observed(t, flux_error=0.1), START),
-    "lf.fit, errors in z": lambda t: ts.lf.fit(observed(t, z_error=0.05), START),
+    "lf.fit, errors in z": lambda t: ts.lf.fit(with_rough_redshifts(t), START),
     "lf.swml, errors in luminosity": lambda t: ts.lf.swml(observed(t, error=0.2), BINS, SLICES),
-    "lf.schafer, errors in z": lambda t: ts.lf.schafer(observed(t, z_error=0.05)),
+    "lf.schafer, errors in z": lambda t: ts.lf.schafer(with_rough_redshifts(t)),
 }
 MOST_ROWS = dict.fromkeys(("errors_in_variables", "errors_in_variables, a plane", "tobit(...).sample()"), 100_000)
-NOT_TRACED = {"lf.kelly", *MOST_ROWS}
-"""Tracing memory slows these several times over."""
+NOT_TRACED = {"lf.kelly", "lf.schafer, errors in z", *MOST_ROWS}
+"""Tracing memory slows these several times over, or they are too slow to run again."""
 
 
 def present(result):

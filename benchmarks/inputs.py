@@ -43,7 +43,7 @@ def table(size):
             "group": rng.integers(0, 3, size),
         }
     )
-    table["x_flag"] = np.where(rng.random(size) < 0.2, "<", "")
+    table["mark"] = np.where(rng.random(size) < 0.2, "<", "")
     return table
 
 

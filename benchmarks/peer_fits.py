@@ -1,6 +1,6 @@
 """The fits of `peers`. Where no package does the job, the yardstick is a simpler call or a fixed time."""
 
-import time
+from functools import cache
 
 import astropy.units as u
 import numpy as np
@@ -42,38 +42,45 @@ def noisy_line(size):
     return x, np.maximum(y, limit), y < limit
 
 
-def our_line(x, y, is_limit):
+def our_line(x, y, is_limit, **keywords):
     y = ts.Sample(y, upper_limit=is_limit, error=0.2)
-    return ts.errors_in_variables(ts.Sample(x, error=0.3), y, rng=0, progress=False)
+    return ts.errors_in_variables(ts.Sample(x, error=0.3), y, rng=0, progress=False, **keywords)
 
 
-def bayesian_line(size):
-    """Each time is scaled to 1,000 effective draws of the slope."""
+@cache
+def roxy_line(size, draws):
+    """The seconds of a call after the first, the slope's effective draws, and its mean."""
+    from numpyro.diagnostics import effective_sample_size
+    from roxy.regressor import RoxyRegressor
+
     x, y, is_limit = noisy_line(size)
-    seconds, fit = best_time(lambda: our_line(x, y, is_limit))
+    priors = {"slope": [None, None], "intercept": [None, None], "sig": [0, 5]}
+    regressor = RoxyRegressor(lambda x, theta: theta[0] * x + theta[1], ["slope", "intercept"], [2, 1], priors)
+    errors = [np.full(size, 0.3), np.full(size, 0.2)]
+    options = {"y_is_detected": ~is_limit, "progress_bar": False, "verbose": False}
 
-    def roxy():
-        from numpyro.diagnostics import effective_sample_size
-        from roxy.regressor import RoxyRegressor
+    def run():
+        return np.asarray(regressor.mcmc(["slope", "intercept"], x, y, errors, 700, draws, **options)["slope"])
 
-        priors = {"slope": [None, None], "intercept": [None, None], "sig": [0, 5]}
-        regressor = RoxyRegressor(lambda x, theta: theta[0] * x + theta[1], ["slope", "intercept"], [2, 1], priors)
-        errors = [np.full(size, 0.3), np.full(size, 0.2)]
+    seconds, slopes = best_time(run)
+    return seconds, effective_sample_size(slopes[None]), slopes.mean()
 
-        def run(draws):
-            start = time.perf_counter()
-            options = {"y_is_detected": ~is_limit, "progress_bar": False, "verbose": False}
-            slopes = np.asarray(regressor.mcmc(["slope", "intercept"], x, y, errors, 700, draws, **options)["slope"])
-            return time.perf_counter() - start, slopes
 
-        # It compiles at every call, so its draws alone are timed, as the difference of two runs.
-        run(100)
-        short, (long, slopes) = run(100)[0], run(5100)
-        return (long - short) * 1000 / effective_sample_size(slopes[None, 100:]), slopes.mean()
+def bayesian_line(size, components):
+    """Each time is scaled to 1,000 effective draws of the slope."""
+    seconds, fit = best_time(lambda: our_line(*noisy_line(size), components=components))
 
-    return (seconds * 1000 / fit.convergence.effective_size["slope"], fit.params["slope"]), [
-        Peer("roxy, once compiled", 2, roxy, 0.02)
-    ]
+    def whole_call():
+        seconds, effective, slope = roxy_line(size, 2000)
+        return seconds * 1000 / effective, slope
+
+    def once_compiled():
+        """It compiles at every call, so this is the difference of two runs. That leaves out its warm-up too."""
+        seconds, effective, _ = np.subtract(roxy_line(size, 22_000), roxy_line(size, 2000))
+        return seconds * 1000 / effective, whole_call()[1]
+
+    peers = [Peer("roxy, its draws alone", 2, once_compiled, 0.02), Peer("roxy, its whole call", 2, whole_call, 0.02)]
+    return (seconds * 1000 / fit.convergence.effective_size["slope"], fit.params["slope"]), peers
 
 
 def large_bayesian_line(size):

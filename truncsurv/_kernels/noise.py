@@ -59,7 +59,8 @@ def log_density(residual: Array, sigma: Array, error: Array, rate: float) -> Arr
         return -((residual / total) ** 2) / 2 - np.log(total) - LOG_ROOT_TWO_PI
     # The nodes follow the true value's distribution under first-order errors, and correct for the difference.
     offset = (-residual * (error / total) ** 2)[:, None] + (sigma * error / total)[:, None] * NODES
-    correction = (offset**2 - (np.expm1(rate * offset) / rate) ** 2) / (2 * np.where(error, error, 1.0) ** 2)[:, None]
+    scale = np.where(error, error, 1.0)[:, None]
+    correction = (pulls(offset, scale, 0.0) ** 2 - pulls(offset, scale, rate) ** 2) / 2
     return log_density(residual, sigma, error, 0.0) + log_mean(correction)
 
 
