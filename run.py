@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -19,12 +20,13 @@ DEMO = (
     "--output output/demo_lf.ecsv --plot output/demo_lf.png --overwrite"
 )
 SPHINX = "-m sphinx -W -E -q docs docs/_build"
-# Each task: the extras that it installs, and its steps. Further arguments go to the last step.
+PYTEST = "-m pytest -q -n 2 --dist worksteal"
+# Each task: the extras that it installs, and its steps. All but the last run together; further arguments go to it.
 TASKS = {
     "demo": ("", [DEMO]),
-    "test": ("[test]", ["-m ruff check", "-m ruff format --check", "-m mypy", SPHINX, "-m pytest -q -n 2"]),
+    "test": ("[test]", ["-m ruff check", "-m ruff format --check", "-m mypy", SPHINX, PYTEST]),
     "docs": ("[docs]", [SPHINX]),
-    "oldest": ("[test]", ["-m pytest -q -n 2"]),
+    "oldest": ("[test]", [PYTEST]),
     "benchmark": ("[benchmark]", ["-m benchmarks"]),
 }
 WRITTEN = {"demo": "output/demo_lf.ecsv and output/demo_lf.png", "docs": "docs/_build/index.html"}
@@ -74,8 +76,10 @@ def main():
     extras, steps = TASKS[sys.argv[1]]
     install(extras)
     (ROOT / "output").mkdir(exist_ok=True)
-    for step in steps:
-        python(*step.split(), *(sys.argv[2:] if step is steps[-1] else ()))
+    *checks, last = map(str.split, steps)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda check: python(*check), checks))
+    python(*last, *sys.argv[2:])
     if written := WRITTEN.get(sys.argv[1]):
         print("Wrote", written)
 

@@ -168,8 +168,10 @@ def logrank(size):
     def fastlogranktest():
         from fastlogranktest import logrank_test
 
-        (first, first_flags), (second, second_flags) = groups
-        return best_time(lambda: logrank_test(first, second, ~first_flags, ~second_flags))
+        # It copies its arguments an item at a time, which is fastest from lists.
+        return best_time(
+            lambda: logrank_test(*(each.tolist() for each, _ in groups), *((~flags).tolist() for _, flags in groups))
+        )
 
     return timed(
         lambda: ts.compare(*(ts.Sample(each, lower_limit=flags) for each, flags in groups)), lambda test: test.pvalue
