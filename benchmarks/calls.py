@@ -159,7 +159,7 @@ def present(result):
 
 
 def measure(call, table, with_memory):
-    seconds, result = best_time(lambda: call(table), 4, most=5, fewest=1)
+    seconds, result = best_time(lambda: call(table), 1, most=5, fewest=1)
     after, size = best_time(lambda: present(result), 0, fewest=1)
     return Run(seconds, after, peak_megabytes(lambda: call(table)) if with_memory else np.nan, size)
 

@@ -220,6 +220,8 @@ def test_the_bayesian_line_names_what_it_cannot_do():
         ts.errors_in_variables(X, ts.Sample(Y, upper_limit=X < 7))
     with pytest.raises(ts.ConvergenceError, match="max_iterations"):
         ts.errors_in_variables(X, Y, max_iterations=20)
+    with pytest.raises(ts.IdentifiabilityError, match="exactly on a line"):
+        ts.errors_in_variables(X, ts.Sample(2 * X, error=0.1 * (X == 3)))
 
 
 def test_chain_diagnostics_on_a_known_process():

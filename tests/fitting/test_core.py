@@ -120,6 +120,10 @@ def test_the_bayesian_line_takes_priors():
     error = fit.errors["slope"]
     posterior = fit.sample({"slope": stats.norm(fit.params["slope"] - error, error)})
     assert posterior.params["slope"] == pytest.approx(fit.params["slope"] - error / 2, abs=0.2 * error)
+    with pytest.raises(ts.InputError, match="too narrow"):
+        fit.sample({"slope": stats.norm(1, 1e-9)})
+    with pytest.raises(ts.InputError, match="next to nothing"):
+        fit.sample({"sigma": stats.uniform(-2, 1)})
     assert posterior.errors["slope"] == pytest.approx(error / 2**0.5, rel=0.2)
 
 

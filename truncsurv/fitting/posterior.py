@@ -22,6 +22,9 @@ MAX_R_HAT, MIN_EFFECTIVE = 1.02, 1000
 """The walkers are many and short, so R-hat is allowed a little more than the usual 1.01."""
 TAIL_DEGREES = 5
 """Those of the Student's t that proposes fresh points. Its tails must be longer than the posterior's."""
+NARROWEST_PRIOR = 1e-5
+"""In errors of its parameter. The covariance under a narrower one is lost in rounding."""
+NOTHING_ALLOWED = "The priors allow next to nothing that the data do. Check their units."
 
 
 class Priors:
@@ -59,7 +62,13 @@ class Priors:
             direction = self.parameters.directions[self.parameters.names.index(name)]
             lower, middle, upper = self.parameters[name].coordinate(prior.ppf([0.16, 0.5, 0.84]))
             if np.isfinite(upper - lower):
-                gain = covariance @ direction / (direction @ covariance @ direction + (upper - lower) ** 2 / 4)
+                of_data, of_prior = direction @ covariance @ direction, (upper - lower) ** 2 / 4
+                if of_prior < NARROWEST_PRIOR**2 * of_data:
+                    raise InputError(
+                        f"The prior of {name!r} is too narrow to sample. To hold it fixed, a hundredth of its error "
+                        "is narrow enough."
+                    )
+                gain = covariance @ direction / (of_data + of_prior)
                 point = point + gain * (middle - direction @ point)
                 covariance = covariance - np.outer(gain, direction @ covariance)
         return point, covariance
@@ -109,7 +118,7 @@ class _Ensemble:
         points[::2] = self.priors.moved_into(points[::2], rng)  # since the priors may exclude the maximum
         heights = self._log_posterior(points)
         if np.isfinite(heights).sum() < count:
-            raise InputError("The priors allow next to nothing that the data do. Check their units.")
+            raise InputError(NOTHING_ALLOWED)
         return _Walkers(points[np.argsort(-heights)[:count]], self.point, spread)
 
     def _walk(self, walkers: _Walkers, steps: int, rng: np.random.Generator) -> tuple[_Walkers, Array]:

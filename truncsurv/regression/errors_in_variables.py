@@ -14,7 +14,7 @@ from .._kernels.covariate_mixture import KellyMixture, Mixture
 from .._kernels.latent_plane import Cloud, State, advance, warmed_up, with_log_variance
 from ..errors import IdentifiabilityError, InputError, refuse_rows
 from ..fitting.parameters import Parameter
-from ..fitting.posterior import Priors
+from ..fitting.posterior import NOTHING_ALLOWED, Priors
 from ..fitting.replicates import generator
 from ..fitting.sampling import Sampler
 from ..fitting.uncertainty import Draws, Uncertainty
@@ -44,7 +44,10 @@ def _started_under(priors: Priors, flat: Uncertainty, state: State, rng: np.rand
     root = np.linalg.cholesky(covariance)
     starts = point + rng.standard_normal((100, point.size)) @ root.T
     starts = np.vstack((starts, priors.moved_into(starts, rng)))
-    plane = starts[np.argmax(np.isfinite(priors(starts)))]
+    is_allowed = np.isfinite(priors(starts))
+    if not is_allowed.any():
+        raise InputError(NOTHING_ALLOWED)
+    plane = starts[np.argmax(is_allowed)]
     plane[-1] = np.exp(plane[-1] / 2)
     root[-1] *= plane[-1] / 2
     return replace(state, plane=plane, centre=plane, root=root)
@@ -160,6 +163,16 @@ def _cloud(samples: list[Sample], design: Design, standard: Standard, correlatio
     return Cloud(listed, side, noise), order
 
 
+def _require_proper(cloud: Cloud) -> None:
+    """Objects that lie exactly on a line, with no errors, make a scatter of zero infinitely likely."""
+    seen = cloud.listed[:, : cloud.detected]
+    exact = seen[:, ~cloud.noise[..., : cloud.detected].any(axis=(0, 1))]
+    design = np.column_stack((np.ones(exact.shape[1]), exact[:-1].T))
+    misfit = exact[-1] - design @ np.linalg.lstsq(design, exact[-1])[0]
+    if not np.ptp(seen[:-1], axis=1).all() or (misfit.size > len(seen) + 1 and misfit @ misfit <= 1e-20):
+        raise IdentifiabilityError("The detections share one x, or those with no errors lie exactly on a line.")
+
+
 def errors_in_variables(
     x: Any,
     y: Any,
@@ -224,10 +237,7 @@ def errors_in_variables(
     design, standard = Design(dict(zip(names, as_listed, strict=True)), Data(None), len(y)), Standard.of(y)
     design.require_independent()
     cloud, order = _cloud(samples, design, standard, correlation)
-    seen = cloud.listed.T[: cloud.detected]
-    misfit = np.linalg.lstsq(np.column_stack((np.ones(len(seen)), seen[:, :-1])), seen[:, -1])[1].sum()
-    if not np.ptp(seen[:, :-1], axis=0).all() or not (cloud.noise.any() or misfit > 1e-20):
-        raise IdentifiabilityError("The detections share one x, or lie exactly on a line and have no errors.")
+    _require_proper(cloud)
     judged = [*design.names, "sigma"]
     chain = _Chain(cloud, components)
     found = chain.sampler(judged).run(chains, max_iterations, rng, executor, progress)
