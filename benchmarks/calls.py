@@ -142,8 +142,9 @@ ON_CATALOGS = {
     "lf.swml, errors in luminosity": lambda t: ts.lf.swml(observed(t, error=0.2), BINS, SLICES),
     "lf.schafer, errors in z": lambda t: ts.lf.schafer(with_rough_redshifts(t)),
 }
-MOST_ROWS = dict.fromkeys(("errors_in_variables", "errors_in_variables, a plane", "tobit(...).sample()"), 100_000)
-NOT_TRACED = {"lf.kelly", "lf.schafer, errors in z", *MOST_ROWS}
+MOST_ROWS = dict.fromkeys(("errors_in_variables", "tobit(...).sample()", "lf.schafer, errors in z"), 100_000)
+MOST_ROWS["errors_in_variables, a plane"] = 10_000
+NOT_TRACED = {"lf.kelly", *MOST_ROWS}
 """Tracing memory slows these several times over, or they are too slow to run again."""
 
 

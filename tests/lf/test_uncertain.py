@@ -327,3 +327,12 @@ def test_an_evolving_model_keeps_its_units_and_can_be_pickled():
     base = ts.lf.Schechter(l_star=1e23 * u.W / u.Hz)
     model = pickle.loads(pickle.dumps(ts.lf.evolving(base, alpha=1)))
     assert_allclose(model(2e23, 0.0), base(2e23 * u.W / u.Hz))
+
+
+@pytest.mark.filterwarnings("ignore::truncsurv.TruncsurvWarning")
+@pytest.mark.parametrize("seed", [7, 9, 10])
+def test_thirty_weighted_masses_have_no_negative_variance(seed):
+    catalog = noisy.scattered_masses(np.random.default_rng([2951813551, 30, 1, seed]), 30)
+    variance = np.diag(ts.lf.swml(catalog, np.arange(9.75, 11.3, 0.25) * u.dex).covariance)
+    assert np.nanmin(variance) >= 0
+    assert np.nanmax(variance) > 0

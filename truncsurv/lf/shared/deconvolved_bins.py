@@ -129,10 +129,13 @@ def deconvolved(catalog: Catalog, bins: Bins) -> Deconvolved:
         best = maximize(likelihood, _start(model, counts, penalty), 1.0, 1e-3, 200)
         if not best.converged:
             raise ConvergenceError("The steps did not converge. Use fewer slices, or fit.")
-        # The scatter of the counts, and the bias of smoothing a function that is as rough as this one seems.
-        variance = best.information - penalty + np.tensordot(_roughness(best, penalties), penalties, 1)
+        variance = best.information - penalty
         if counts.is_weighted:
-            variance += counts.excess_variance(counts.parts(model, best.point)[1])
+            # The excess is a difference of two sums, and can overshoot where a few objects make up both.
+            sizes, directions = np.linalg.eigh(variance + counts.excess_variance(counts.parts(model, best.point)[1]))
+            variance = directions * sizes.clip(0) @ directions.T
+        # To the scatter of the counts is added the bias of smoothing a function as rough as this one seems.
+        variance += np.tensordot(_roughness(best, penalties), penalties, 1)
         response = inverse(best.information)
         covariance = response @ variance @ response
 
