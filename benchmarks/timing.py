@@ -29,7 +29,7 @@ def timed(call, answer):
     return best_time(lambda: answer(call()))
 
 
-def best_time(call, seconds=2.0, most=200, fewest=2):
+def best_time(call, seconds=1.0, most=200, fewest=2):
     """The shortest of as many runs as fit in about ``seconds`` (at least ``fewest``), and the last result."""
     times = []
     while len(times) < fewest or (sum(times) < seconds and len(times) < most):
