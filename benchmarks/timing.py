@@ -86,7 +86,7 @@ def time_in_r(package, columns, call, answer, repeats=3):
 
 
 def show(seconds):
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 
 def print_row(*cells):

@@ -20,6 +20,8 @@ _DESCRIBED = re.compile(r"(?:upper|lower)[- ]limit|limit flag|non-?detect|censor
 _ERROR = re.compile(r"e|d|s|u?err(?:or)?s?[12]?|sig(?:ma)?|unc(?:ertainty)?|rms|ep|em")
 MOST_CODES = 4
 CELLS_TRIED = 50
+ROWS_RANKED = 50_000
+"""Enough to tell which column a flag follows, even if it marks one row in a thousand."""
 
 
 class Marker(NamedTuple):
@@ -93,10 +95,11 @@ def _is_measured(data: Data, name: str) -> bool:
 
 def _separation(data: Data, name: str, flag: str) -> float:
     """How well a column's values tell the flag's commonest code from the rest: from 0, not at all, to 1."""
-    cells, mask, _ = unmask(data[flag])
+    step = len(data[flag]) // ROWS_RANKED + 1
+    cells, mask, _ = unmask(data[flag][::step])
     codes, index = np.unique(cells if mask is None else np.where(mask, cells.dtype.type(), cells), return_inverse=True)
     is_common = index == np.argmax(np.bincount(index, minlength=codes.size))
-    values, mask, _ = unmask(data[name])
+    values, mask, _ = unmask(data[name][::step])
     values = np.where(False if mask is None else mask, -np.inf, np.nan_to_num(values, nan=-np.inf))
     common, rest = np.sort(values[is_common]), values[~is_common]
     if min(common.size, rest.size) < 8:
