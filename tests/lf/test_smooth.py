@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import integrate, optimize
 
 import truncsurv as ts
+from truncsurv._kernels.hats import difference_penalty
+from truncsurv._kernels.smoothing import roots_of, strengthening
 from truncsurv._kernels.truncated_mixture import Mixture, integral_between, intensity
 from validation import mock_surveys as mocks
 from validation.mock_surveys import COSMOLOGY, bare
@@ -162,6 +164,32 @@ def test_smooth_estimates_halve_the_error_of_bins(quasars, method):
     curves = result.curve_table([-27, -26, -22.5, -22], [2.0, 2.5])
     assert curves["extrapolated"].tolist() == [False, True, True]
     assert [line.get_linestyle() for line in result.plot(binned.plot()).lines[-2:]] == ["-", ":"]
+
+
+def test_the_mean_through_a_slice_resolves_sheets_of_galaxies():
+    result = ts.lf.schafer(mocks.catalog(mocks.survey(), mocks.clustered(np.random.default_rng(0))))
+    edges = np.linspace(0.005, 0.15, 1001)
+    volumes = np.diff(COSMOLOGY.comoving_volume(edges).value)
+    mean = result.phi(-21.0, (edges[1:] + edges[:-1]) / 2).value @ volumes / volumes.sum()
+    assert_allclose(result.curve_table([-21.5, -20.5])["phi"].value, mean, rtol=1e-3)
+
+
+def test_schafer_s_errors_survive_penalties_at_their_ceiling():
+    survey, bins = mocks.survey(8), [10.25, 10.75, 11.25]
+    catalog = survey.observe(mocks.mass_table(survey, lightest=9, rng=1), quantity="quantity")
+    smooth, binned = ts.lf.schafer(catalog).curve_table(bins), ts.lf.cminus(catalog, bins).to_table()
+    of_smooth, of_binned = (np.log(bare(table["phi_upper"] / table["phi_lower"])) for table in (smooth, binned))
+    assert (of_smooth < 2 * of_binned).all()
+
+
+@pytest.mark.parametrize("strength", [1.0, 1e8])
+def test_the_freedom_that_a_penalty_governs_is_the_sum_over_its_modes(strength):
+    penalty, floor, of_data = strength * difference_penalty(24, 2), 1e-6, 0.5
+    modes = np.linalg.eigvalsh(penalty)[2:]
+    exact = np.sum(modes * of_data / ((modes + floor) * (modes + floor + of_data)))
+    prior = penalty + floor * np.eye(24)
+    _, freedom = strengthening(roots_of(penalty[None]), prior, of_data * np.eye(24), np.ones(24))
+    assert_allclose(freedom, exact, rtol=0.01)
 
 
 def test_kelly_carries_the_faint_end_of_galaxies_through_the_depths_that_hide_it(galaxies):

@@ -11,6 +11,7 @@ from ..errors import ConvergenceError
 from . import Array
 from .hats import difference_penalty, sparing_cutoff
 from .newton import Derivatives, Maximum, inverse, maximize
+from .smoothing import penalised, roots_of, shrinkage, strengthening
 
 F_SIZE, G_SIZE, ZONES = 24, 24, 2
 SHEAR_PRIOR = 1.0
@@ -18,7 +19,7 @@ SHEAR_PRIOR = 1.0
 MAX_ROUNDS = 60
 STRENGTHS = 3.0, 1e8
 """The floor keeps a sparse end of a spline from bending, and then being extrapolated."""
-DOUBT = 0.15
+DOUBT = 0.3
 """For the errors, each penalty's prior variance rises by this many of its own standard errors; set by simulation."""
 
 
@@ -67,11 +68,6 @@ class Surface:
         return parameters[:-2] @ linear, np.vstack((linear, -slope * powers))
 
 
-def penalised(likelihood: Callable[[Array], Derivatives], penalty: Array, point: Array) -> Derivatives:
-    value, gradient, hessian = likelihood(point)
-    return value - point @ penalty @ point / 2, gradient - penalty @ point, hessian - penalty
-
-
 class SplineFit:
     """The penalised maximum. The penalties' strengths maximise the marginal likelihood (Wood and Fasiolo 2017)."""
 
@@ -89,6 +85,7 @@ class SplineFit:
         self._penalties = np.zeros((len(blocks), size, size))
         for penalty, (first, block) in zip(self._penalties, blocks, strict=True):
             penalty[first : first + len(block), first : first + len(block)] = block
+        self._roots = roots_of(self._penalties)
         # A constant can move between f and g, and a straight g hides the shear; these settle both.
         self._fixed = 1e-6 * np.eye(size)
         self._fixed[:F_SIZE, :F_SIZE] += 1.0
@@ -108,6 +105,7 @@ class SplineFit:
         for penalty in self._penalties:
             if penalty[g, g].any():
                 penalty[g, g] = sparing_cutoff(penalty[g, g], e_folds * self.surface.g.step)
+        self._roots = roots_of(self._penalties)
 
     def refit(self, likelihood: Callable[[Array], Derivatives], excess_variance: Callable[[Array], Array]) -> None:
         """Go on from here under another likelihood of the same surface, such as one that allows for noise."""
@@ -124,6 +122,9 @@ class SplineFit:
     def _excess_of_counts(self, parameters: Array) -> Array:
         gradient = self.surface.evaluate(parameters, self._x, self._t)[1]
         return (gradient * (self._squares - self._count)) @ gradient.T
+
+    def _strong_roots(self) -> Array:
+        return np.sqrt(self.strengths)[:, None, None] * self._roots
 
     def _penalty(self) -> Array:
         return np.tensordot(self.strengths, self._penalties, 1) + self._fixed
@@ -147,18 +148,13 @@ class SplineFit:
         start[F_SIZE:-5] += np.log(self._total / (self._exposure @ np.exp(np.minimum(start[:-2] @ linear, 200))))
         return surface, self._maximize(surface, start, 12)
 
-    def _gap(self, information: Array) -> Array:
-        """The prior covariance that the data remove."""
-        return inverse(self._penalty()) - inverse(information)
-
     def _tune(self, maximum: Maximum) -> Maximum:
         for _ in range(MAX_ROUNDS):
-            freedom = np.maximum(np.einsum("ij,kij->k", self._gap(maximum.information), self._penalties), 1e-12)
-            roughness = np.einsum("i,kij,j->k", maximum.point, self._penalties, maximum.point)
-            factor = np.clip(freedom / np.maximum(roughness, 1e-300), 0.2, 5)
-            previous, self.strengths = self.strengths, np.clip(self.strengths * factor, *STRENGTHS)
+            prior = self._penalty()
+            factor, freedom = strengthening(self._strong_roots(), prior, maximum.information - prior, maximum.point)
+            previous, self.strengths = self.strengths, np.clip(self.strengths * factor.clip(0.2, 5), *STRENGTHS)
             maximum = self._maximize(self.surface, maximum.point, 2)
-            if np.abs(np.log(self.strengths / previous)) @ (freedom * previous) < 0.05:
+            if np.abs(np.log(self.strengths / previous)) @ freedom < 0.05:
                 break
         maximum = self._maximize(self.surface, maximum.point, 100)
         if not maximum.converged:
@@ -170,12 +166,13 @@ class SplineFit:
         """The posterior covariance, which allows for the bias of smoothing; under weights, its sandwich form."""
         # A strength often runs to its ceiling, which would deny a bend that the data merely fail to show.
         # The doubt is that of exact measurements, since it would grow without limit as a blur hid the bends.
-        if_exact = self._penalty() - self._of_counts(self.surface, self.maximum.point)[2]
-        shrinkage = self.strengths[:, None, None] * (self._gap(if_exact) @ self._penalties)
-        relative_error = np.sqrt(2 / np.maximum(np.einsum("kij,kji->k", shrinkage, shrinkage), 1e-30))
+        if_exact = -self._of_counts(self.surface, self.maximum.point)[2]
+        shrunk = shrinkage(self._strong_roots(), self._penalty(), if_exact)
+        relative_error = np.sqrt(2 / np.maximum(np.einsum("kij,kji->k", shrunk, shrunk), 1e-30))
         relaxed = np.maximum(self.strengths / (1 + DOUBT * relative_error), STRENGTHS[0])
         covariance = inverse(self.maximum.information + np.tensordot(relaxed - self.strengths, self._penalties, 1))
-        return covariance + covariance @ self._excess_variance(self.maximum.point) @ covariance
+        response = inverse(self.maximum.information)
+        return covariance + response @ self._excess_variance(self.maximum.point) @ response
 
     @property
     def degrees_of_freedom(self) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._kernels import Array
 from ..._kernels.newton import Derivatives
-from ..._kernels.sheared_splines import SplineFit, Surface
+from ..._kernels.sheared_splines import F_SIZE, SplineFit, Surface
 from ...fitting.uncertainty import Normal
 from ...survey.catalog import Catalog, require_catalog
 from ..shared.cells import Cells, Frame
@@ -45,6 +45,7 @@ class SchaferLuminosityFunction(SmoothLuminosityFunction):
     degrees_of_freedom: float
     _model: _SmoothPhi
     _uncertainty: Normal
+    _depths_averaged = 2 * F_SIZE  # f can follow large-scale structure from knot to knot
 
     def _log_phi(self, brightness: Array, z: Array) -> Array:
         return self._model.log_phi(self._uncertainty.point, brightness, z)

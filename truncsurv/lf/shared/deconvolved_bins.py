@@ -9,7 +9,8 @@ import numpy as np
 from ..._kernels import Array
 from ..._kernels.hats import bending_penalty, difference_penalty, hats, sparing_cutoff
 from ..._kernels.newton import Derivatives, Maximum, inverse, maximize
-from ..._kernels.sheared_splines import Basis, penalised
+from ..._kernels.sheared_splines import Basis
+from ..._kernels.smoothing import penalised, roots_of, strengthening
 from ...errors import ConvergenceError, InputError
 from ...sample.maps import LN_10
 from ...survey.catalog import Catalog
@@ -100,15 +101,15 @@ def _start(model: _Separable, counts: PoissonCounts, penalty: Array) -> Array:
 
 
 def _roughness(best: Maximum, penalties: Array) -> Array:
-    """Each prior's variance as the marginal likelihood has it, over the one that is used (Wood and Fasiolo 2017)."""
+    """Each prior's variance as the marginal likelihood has it, over the one that is used."""
     of_data = best.information - penalties.sum(axis=0)
+    roots = roots_of(penalties)
     roughness = np.ones(len(penalties))
     for _ in range(ROUGHNESS_ROUNDS):
-        penalty = np.tensordot(1 / roughness, penalties, 1)
-        covariance = inverse(of_data + penalty)
-        point = covariance @ best.information @ best.point
-        freedom = np.einsum("ij,kij->k", inverse(penalty) - covariance, penalties)
-        roughness = np.clip(roughness * (penalties @ point @ point) / np.maximum(freedom, 1e-12), *ROUGHNESS_RANGE)
+        prior = np.tensordot(1 / roughness, penalties, 1)
+        point = inverse(of_data + prior) @ best.information @ best.point
+        factor, _ = strengthening(roots / np.sqrt(roughness)[:, None, None], prior, of_data, point)
+        roughness = np.clip(roughness / factor, *ROUGHNESS_RANGE)
     return roughness
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from astropy.table import QTable
@@ -19,7 +19,6 @@ from ...survey.visibility import Visibility
 from .binning import MAX_BINS, Edges, default_bins, slice_edges
 from .drawing import across, prepare_axes, slice_axes
 
-DEPTHS_AVERAGED = 12
 BLOCK = 2000
 
 
@@ -33,6 +32,8 @@ class SmoothLuminosityFunction(Result):
     notes: Sequence[str] = ()
     _range: tuple[float, float] = (-np.inf, np.inf)
     """The brightnesses that were fitted."""
+    _depths_averaged: ClassVar[int] = 12
+    """The Gauss-Legendre nodes in a slice. They must resolve the model's finest structure in depth."""
 
     def _log_phi(self, brightness: Array, z: Array) -> Array:
         raise NotImplementedError
@@ -76,7 +77,7 @@ class SmoothLuminosityFunction(Result):
     def _slice(self, brightness: Array, near: float, far: float, level: float) -> tuple[Array, Array, Array, Array]:
         """The mean of phi through a slice's volume, its bounds, and whether the survey shows that luminosity there."""
         space = self.catalog.space
-        nodes, weights = np.polynomial.legendre.leggauss(DEPTHS_AVERAGED)
+        nodes, weights = np.polynomial.legendre.leggauss(self._depths_averaged)
         near, far = max(near, space.near), min(far, space.far)
         if not near < far:
             unknown = np.full(brightness.size, np.nan)
