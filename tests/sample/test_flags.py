@@ -60,6 +60,14 @@ def test_other_columns_of_that_table_stay_usable(name):
     assert ts.Sample("age", data=Table({"M": M, name: MARKERS[name], "age": [3.0, 1, 7, 2]})).n_limits == 0
 
 
+@pytest.mark.parametrize("kind", [Table, pd.DataFrame])
+def test_a_rare_flag_is_traced_to_the_column_that_it_follows(kind):
+    flux, age = np.random.default_rng(0).uniform(1, 2, (2, 400_000))
+    table = kind({"flux": flux, "age": age, "uplim": flux <= np.sort(flux)[11]})
+    with pytest.raises(ts.InputError, match="uplim"):
+        ts.Sample("flux", data=table)
+
+
 def test_a_marker_beside_a_flag_matters_only_if_it_marks_other_rows():
     table = Table({"M_err": [-1, 0.1, 0.2, 0.3], "M": M, "l_M": ["<", "", "", ""], "M_censored": [1, 0, 0, 0]})
     assert ts.Sample("M", data=table).n_limits == 1

@@ -20,8 +20,8 @@ _DESCRIBED = re.compile(r"(?:upper|lower)[- ]limit|limit flag|non-?detect|censor
 _ERROR = re.compile(r"e|d|s|u?err(?:or)?s?[12]?|sig(?:ma)?|unc(?:ertainty)?|rms|ep|em")
 MOST_CODES = 4
 CELLS_TRIED = 50
-ROWS_RANKED = 50_000
-"""Enough to tell which column a flag follows, even if it marks one row in a thousand."""
+ROWS_RANKED = 20_000
+"""Of each kind, flagged and not. That many tell their separation to under 0.01."""
 
 
 class Marker(NamedTuple):
@@ -93,15 +93,25 @@ def _is_measured(data: Data, name: str) -> bool:
     return not is_error and cells.ndim == 1 and cells.dtype.kind in "fiu"
 
 
-def _separation(data: Data, name: str, flag: str) -> float:
-    """How well a column's values tell the flag's commonest code from the rest: from 0, not at all, to 1."""
-    step = len(data[flag]) // ROWS_RANKED + 1
-    cells, mask, _ = unmask(data[flag][::step])
-    codes, index = np.unique(cells if mask is None else np.where(mask, cells.dtype.type(), cells), return_inverse=True)
-    is_common = index == np.argmax(np.bincount(index, minlength=codes.size))
-    values, mask, _ = unmask(data[name][::step])
-    values = np.where(False if mask is None else mask, -np.inf, np.nan_to_num(values, nan=-np.inf))
-    common, rest = np.sort(values[is_common]), values[~is_common]
+def _rows_by_code(flag: Any) -> list[Array]:
+    """An even sample of the rows that hold the flag's commonest code, and one of the rest."""
+    cells, mask, _ = unmask(flag)
+    if mask is not None:
+        cells = np.where(mask, cells.dtype.type(), cells)
+    codes, counts = np.unique(cells[:: cells.size // ROWS_RANKED + 1], return_counts=True)
+    commonest = codes[counts.argmax()]
+    is_common = cells == commonest if commonest == commonest else np.isnan(cells)
+    return [rows[:: rows.size // ROWS_RANKED + 1] for rows in (np.flatnonzero(is_common), np.flatnonzero(~is_common))]
+
+
+def _blanks_lowest(column: Any) -> Array:
+    values, mask, _ = unmask(column)
+    return np.where(False if mask is None else mask, -np.inf, np.nan_to_num(values, nan=-np.inf))
+
+
+def _separation(of_common: Any, of_rest: Any) -> float:
+    """How well a column's values tell the two sets of rows apart: from 0, not at all, to 1."""
+    common, rest = np.sort(_blanks_lowest(of_common)), np.sort(_blanks_lowest(of_rest))
     if min(common.size, rest.size) < 8:
         return 0.0
     ranks = np.searchsorted(common, rest) + np.searchsorted(common, rest, "right")
@@ -127,7 +137,8 @@ def _owners(data: Data, flag: str, has_signs: bool) -> list[str]:
     after = [name for name in data.names[place + 1 :] if name in measured][:1]
     # Signs are printed before their numbers as often as after.
     neighbours = before + after if has_signs else before or after
-    scores = {name: _separation(data, name, flag) for name in measured[:200]}
+    common, rest = map(data.take, _rows_by_code(data[flag]))
+    scores = {name: _separation(common[name], rest[name]) for name in measured[:200]}
     best = max(scores, key=scores.__getitem__, default=None)
     is_clearer = best is not None and scores[best] > max(0.5, 0.3 + max(scores.get(name, 0) for name in neighbours))
     return [*neighbours, best] if is_clearer and best else neighbours
