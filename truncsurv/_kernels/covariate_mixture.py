@@ -14,7 +14,7 @@ LEAST_VARIANCE = 1e-12
 
 
 @dataclass(frozen=True)
-class Mixture:
+class CovariateMixture:
     """Under conjugate priors, which keep each component from collapsing onto an exact or discrete covariate."""
 
     labels: Array
@@ -63,7 +63,7 @@ class Mixture:
         return centres + offsets / np.sqrt(members + PRIOR_ROWS)[:, None], roots @ roots.swapaxes(1, 2), self.hyper
 
 
-class KellyMixture(Mixture):
+class KellyMixture(CovariateMixture):
     """For one covariate, under Kelly's (2007) priors, which have no scale of their own.
 
     ``hyper`` is the mean and the variance of the components' means, and the scale of all the variances.

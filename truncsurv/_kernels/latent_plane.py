@@ -13,12 +13,11 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from . import Array
-from .covariate_mixture import Mixture
+from .covariate_mixture import CovariateMixture
+from .student_proposals import log_proposal, stretches
 
 DRAWS_PER_SWEEP = 12
 """Planes are proposed in one batch, and about this many cost as much as the rest of a sweep."""
-TAIL_DEGREES = 5
-"""Proposals follow Student's t, since their tails must be longer than the posterior's."""
 WARM_UP = 5, 5, 10, 20, 40, 80
 """The sweeps in each stage, for each parameter."""
 SETTLED = 0.45
@@ -65,7 +64,7 @@ def with_log_variance(planes: Array) -> Array:
 class State:
     x: Array
     """As listed, with a draw in place of each limit."""
-    mixture: Mixture
+    mixture: CovariateMixture
     plane: Array
     centre: Array
     root: Array
@@ -73,7 +72,9 @@ class State:
     truth: Array | None = None
 
     @classmethod
-    def scattered(cls, cloud: Cloud, kind: type[Mixture], components: int, rng: np.random.Generator) -> "State":
+    def scattered(
+        cls, cloud: Cloud, kind: type[CovariateMixture], components: int, rng: np.random.Generator
+    ) -> "State":
         """Far wider than the posterior, so that chains which agree have forgotten where they began."""
         x, y = cloud.listed[:-1], cloud.listed[-1]
         plane = np.hstack((0.0, np.linalg.lstsq(x.T, y)[0], 0.0)) + 0.5 * rng.standard_normal(len(x) + 2)
@@ -124,14 +125,14 @@ class _GivenX(NamedTuple):
         corrected[1:] -= _times(gain, state.x - _of_objects(mixture.means, mixture.labels))
         return cls(gain, corrected, noise - np.einsum("ijn,jkn->ikn", gain, noise[:-1]))
 
-    def misses(self, planes: Array) -> tuple[Array, Array]:
+    def misses(self, planes: Array, rows: slice = slice(None)) -> tuple[Array, Array]:
         """How far each plane lies above each listed y, and the variance of that."""
         across = planes.copy()
         across[:, -1] = -1.0
         pairs = (across[:, 1:, None] * across[:, None, 1:]).reshape(len(planes), -1)
-        variance = pairs @ self.error_covariance.reshape(pairs.shape[1], -1)
+        variance = pairs @ self.error_covariance.reshape(pairs.shape[1], -1)[:, rows]
         variance += planes[:, -1:] ** 2
-        return across @ self.corrected, variance
+        return across @ self.corrected[:, rows], variance
 
 
 def _log_posterior(cloud: Cloud, given: _GivenX, planes: Array) -> Array:
@@ -143,31 +144,38 @@ def _log_posterior(cloud: Cloud, given: _GivenX, planes: Array) -> Array:
     return np.log(planes[:, -1]) + cloud.prior_at(planes) - misfit / 2 + log_ndtr(limits).sum(axis=1)
 
 
+def _proposals(state: State, rng: np.random.Generator) -> Array:
+    """The current plane, one step from it, and then the fresh ones."""
+    size = state.plane.size
+    noise = rng.standard_normal((DRAWS_PER_SWEEP + 1, size))
+    steps = (noise * stretches(len(noise), rng)) @ state.root.T
+    # The best size of a random walk's steps (Gelman, Roberts and Gilks 1996), for the variance of these tails.
+    nearby = state.plane + steps[0] * 2 / size**0.5
+    return np.concatenate(([state.plane, nearby], state.centre + steps[1:]))
+
+
 def _metropolis(cloud: Cloud, state: State, given: _GivenX, rng: np.random.Generator) -> Array:
     """The plane after each move. Gibbs steps alone crawl where errors or limits hide the scatter.
 
     A step from the current plane reaches any long tail, and fresh proposals cross a normal posterior in one move.
     """
-    size = state.plane.size
-    noise = rng.standard_normal((DRAWS_PER_SWEEP + 1, size))
-    noise /= np.sqrt(rng.chisquare(TAIL_DEGREES, (len(noise), 1)) / TAIL_DEGREES)
-    steps = noise @ state.root.T
-    # The best size of a random walk's steps (Gelman, Roberts and Gilks 1996), for the variance of these tails.
-    planes = np.concatenate(([state.plane, state.plane + steps[0] * 2 / size**0.5], state.centre + steps[1:]))
+    planes = _proposals(state, rng)
     log_posterior = _log_posterior(cloud, given, planes)
-    distance = np.sum(np.linalg.solve(state.root, (planes - state.centre).T) ** 2, axis=0)
-    log_weight = (log_posterior + (TAIL_DEGREES + size) / 2 * np.log1p(distance / TAIL_DEGREES)).tolist()
-    luck = rng.standard_exponential(len(planes)).tolist()
-    visited = [int(log_posterior[1] + luck[1] > log_posterior[0])]
+    log_weight = (log_posterior - log_proposal(planes, state.centre, state.root)).tolist()
+    allowed_fall = rng.standard_exponential(len(planes)).tolist()
+    current = int(log_posterior[1] + allowed_fall[1] > log_posterior[0])
+    visited = []
     for trial in range(2, len(planes)):
-        visited.append(trial if log_weight[trial] + luck[trial] > log_weight[visited[-1]] else visited[-1])
-    return planes[visited[1:]]
+        if log_weight[trial] + allowed_fall[trial] > log_weight[current]:
+            current = trial
+        visited.append(current)
+    return planes[visited]
 
 
 def _measured(cloud: Cloud, state: State, given: _GivenX, rng: np.random.Generator) -> Array:
     """The listed values with a draw in place of each limit. The true values stay integrated out, which mixes faster."""
     measured, rows = np.concatenate((state.x, cloud.listed[-1:])), slice(cloud.detected, None)
-    miss, variance = (each[0, rows] for each in given.misses(state.plane[None]))
+    (miss,), (variance,) = given.misses(state.plane[None], rows)
     measured[-1, rows] += _beyond(0 * miss, cloud.side[-1, rows], miss, variance, rng)
     if not cloud.limits_in_x:
         return measured
@@ -187,16 +195,21 @@ def _measured(cloud: Cloud, state: State, given: _GivenX, rng: np.random.Generat
 
 def _truth(cloud: Cloud, state: State, given: _GivenX, measured: Array, rng: np.random.Generator) -> Array:
     """Errors drawn from their prior, and moved by what a mock object with those errors misses: in x, then in y."""
-    mixture, (width, size) = state.mixture, measured.shape
+    mixture = state.mixture
+    width, size = measured.shape
     noise = rng.standard_normal((2 * width, size))
     errors = _times(cloud.noise_roots, noise[:width])
+
     roots = _of_objects(np.linalg.cholesky(mixture.spreads).swapaxes(1, 2), mixture.labels)
     mock_x = _of_objects(mixture.means, mixture.labels) + _times(roots, noise[width:-1]) + errors[:-1]
     errors += _times(given.gain, measured[:-1] - mock_x)
-    across, sigma = np.append(state.plane[1:-1], -1.0), state.plane[-1]
-    miss = state.plane[0] + across @ (measured - errors) + sigma * noise[-1]
-    with_miss = (across @ given.error_covariance.reshape(width, -1)).reshape(width, size)
-    return measured - errors - with_miss * (miss / (across @ with_miss + sigma**2))
+
+    intercept, sigma = state.plane[0], state.plane[-1]
+    across = np.append(state.plane[1:-1], -1.0)
+    miss = intercept + across @ (measured - errors) + sigma * noise[-1]
+    covariance_with_miss = (across @ given.error_covariance.reshape(width, -1)).reshape(width, size)
+    variance_of_miss = across @ covariance_with_miss + sigma**2
+    return measured - errors - covariance_with_miss * (miss / variance_of_miss)
 
 
 def _gibbs_plane(cloud: Cloud, plane: Array, truth: Array, rng: np.random.Generator) -> Array:

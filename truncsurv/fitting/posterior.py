@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels import Array
+from .._kernels.student_proposals import log_proposal, stretches
 from ..errors import InputError, require_choice
 from .likelihood import Adjusted, Likelihood
 from .optimize import PROBE, rough_errors
@@ -20,8 +22,6 @@ WARM_UP = (40, 40, 60)
 ROUND = 200
 MAX_R_HAT, MIN_EFFECTIVE = 1.02, 1000
 """The walkers are many and short, so R-hat is allowed a little more than the usual 1.01."""
-TAIL_DEGREES = 5
-"""Those of the Student's t that proposes fresh points. Its tails must be longer than the posterior's."""
 NARROWEST_PRIOR = 1e-5
 """In errors of its parameter. The covariance under a narrower one is lost in rounding."""
 NOTHING_ALLOWED = "The priors allow next to nothing that the data do. Check their units."
@@ -126,15 +126,11 @@ class _Ensemble:
 
         root = np.linalg.cholesky(walkers.spread)
         count, size = walkers.points.shape
-
-        def log_proposal(points: Array) -> Array:
-            squares = np.sum(np.linalg.solve(root, (points - walkers.centre).T) ** 2, axis=0)
-            return -(TAIL_DEGREES + size) / 2 * np.log1p(squares / TAIL_DEGREES)
+        log_density = partial(log_proposal, centre=walkers.centre, root=root)
 
         def fresh(points: Array, _: Any) -> tuple[Array, Array]:
-            widths = np.sqrt(TAIL_DEGREES / rng.chisquare(TAIL_DEGREES, (count, 1)))
-            proposed = walkers.centre + widths * rng.standard_normal(points.shape) @ root.T
-            return proposed, log_proposal(points) - log_proposal(proposed)
+            proposed = walkers.centre + stretches(count, rng) * rng.standard_normal(points.shape) @ root.T
+            return proposed, log_density(points) - log_density(proposed)
 
         moves = [(emcee.moves.DEMove(sigma=1e-3), 0.4), (emcee.moves.MHMove(fresh), 0.6)]
         sampler = emcee.EnsembleSampler(count, size, self._log_posterior, moves=moves, vectorize=True)

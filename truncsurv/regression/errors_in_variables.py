@@ -10,7 +10,7 @@ import numpy as np
 from astropy.table import QTable
 
 from .._kernels import Array
-from .._kernels.covariate_mixture import KellyMixture, Mixture
+from .._kernels.covariate_mixture import CovariateMixture, KellyMixture
 from .._kernels.latent_plane import Cloud, State, advance, warmed_up, with_log_variance
 from ..errors import IdentifiabilityError, InputError, refuse_rows
 from ..fitting.parameters import Parameter
@@ -69,7 +69,7 @@ class _Chain:
     def __call__(self, state: State | None, sweeps: int, rng: np.random.Generator) -> tuple[State, Array]:
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             if state is None:
-                kind = KellyMixture if self.is_plain_line else Mixture
+                kind = KellyMixture if self.is_plain_line else CovariateMixture
                 state = State.scattered(self.cloud, kind, self.components, rng)
                 if self.under is not None:
                     state = _started_under(*self.under, state, rng)
