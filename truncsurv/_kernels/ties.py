@@ -79,6 +79,7 @@ def in_groups(values: Array, floor: float) -> tuple[Array, Array]:
     order, rough = keys & index_bits, keys.view(np.float64)
     # The tiny floor is for zeros, which the index has made into different numbers.
     reach = slack(rough[:-1], floor + 1e-290)
+    # The index may have moved both neighbours, and twice that covers a pair that straddles a power of two.
     reach *= 4 * index_bits * np.finfo(float).eps / RELATIVE + 1
     reach += rough[:-1]
     rows = _in_pairs(rough[1:] <= reach)

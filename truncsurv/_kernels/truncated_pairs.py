@@ -25,8 +25,8 @@ class Truncated(NamedTuple):
     low: Array
     high: Array
     weight: Array
-    luck: Array
-    """Where a gradual limit is replaced by sharp ones, the number from -1/2 to 1/2 that chose each; otherwise 0."""
+    limit_quantile: Array
+    """Where a gradual limit is replaced by sharp ones, the quantile, less 1/2, that chose each; otherwise 0."""
 
     def take(self, rows: Array | slice) -> "Truncated":
         return Truncated(*(column[rows] for column in self))
@@ -41,17 +41,17 @@ class Truncated(NamedTuple):
         if self.z.size < 2:
             return PairSum(0.0, 0.0, 0.0, np.zeros(self.z.size))
         if self.z.size > EXACT_UP_TO:
-            return self._without_luck(self._pair_sum_of_cells(shift))
+            return self._less_dealt_limits(self._pair_sum_of_cells(shift))
         weights = None if np.ptp(self.weight) == 0 else self.weight / self.weight.mean()
         rank_form = weights is None and bool(np.isinf(self.high.min()))
-        return self._without_luck(pair_sum(self.windows(shift), tied_ranks(self.z)[1], weights, rank_form))
+        return self._less_dealt_limits(pair_sum(self.windows(shift), tied_ranks(self.z)[1], weights, rank_form))
 
-    def _without_luck(self, sums: PairSum) -> PairSum:
+    def _less_dealt_limits(self, sums: PairSum) -> PairSum:
         """The sharp limits are dealt evenly along z, so the part of each object's sum that follows them cancels."""
-        dealt = np.count_nonzero(self.luck)
+        dealt = np.count_nonzero(self.limit_quantile)
         if dealt < FEWEST_DEALT or not sums.by_row.any():
             return sums
-        terms = np.array([self.luck, self.luck * (self.z - self.z.mean())])
+        terms = np.array([self.limit_quantile, self.limit_quantile * (self.z - self.z.mean())])
         by_row = sums.by_row - np.linalg.lstsq(terms @ terms.T, terms @ sums.by_row)[0] @ terms
         share = (by_row @ by_row) / (sums.by_row @ sums.by_row) * dealt / (dealt - len(terms))
         return sums._replace(variance=sums.variance * share, by_row=by_row)

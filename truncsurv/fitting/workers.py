@@ -17,6 +17,7 @@ Task = Callable[..., Any]
 Job = tuple[int, tuple[Any, ...]]
 
 SECONDS_OF_SILENCE = 5.0
+"""After this long with no result, the cluster is asked if it is alive. That is rare beside the batches."""
 SECONDS_PER_BATCH = 0.25
 """Short enough that an interrupt is prompt and a bar moves, and long enough that messages cost little."""
 

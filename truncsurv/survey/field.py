@@ -71,7 +71,7 @@ class Field:
         return low + start, np.minimum(high, low + stop)
 
     def sharp_windows(self, z: Array, brightness: Array, chance: Array) -> tuple[Array, Array, Array, Array]:
-        """For rank tests: a window for each object, its weight, which is NaN if it must be left out, and its luck.
+        """For rank tests: each object's window, weight (NaN if it must be left out) and `Truncated.limit_quantile`.
 
         A chance that rises with brightness is a mixture of sharp limits, as if the depth varied over the sky. Each
         object takes one of those that it passes, in an even sequence, and then needs no weight. That loses far less

@@ -44,8 +44,8 @@ class Objects(NamedTuple):
 
     def truncated(self) -> Truncated:
         """The luminosities with their windows, each weighted by one over its whole chance."""
-        no_luck = np.broadcast_to(0.0, self.z.shape)
-        return Truncated(self.z, self.luminosity, self.low, self.high, self.weight / self.chance, no_luck)
+        no_quantile = np.broadcast_to(0.0, self.z.shape)
+        return Truncated(self.z, self.luminosity, self.low, self.high, self.weight / self.chance, no_quantile)
 
 
 class OwnK(NamedTuple):
@@ -133,13 +133,13 @@ class Observed:
             brightness, low, high = objects.luminosity, objects.low, objects.high
         if self.field.selection.is_sharp or self.has_local_depths or not brightness.size:
             weight = np.divide(objects.weight, objects.chance, out=np.full(low.size, np.nan), where=objects.chance > 0)
-            luck = np.zeros(low.size)
+            limit_quantile = np.zeros(low.size)
         else:
-            low, high, weight, luck = self.field.sharp_windows(objects.z, brightness, objects.chance)
+            low, high, weight, limit_quantile = self.field.sharp_windows(objects.z, brightness, objects.chance)
             weight *= objects.weight
         rows = np.flatnonzero(is_usable & ~np.isnan(weight))
         chosen = slice(None) if rows.size == is_usable.size else rows
-        return rows, Truncated(objects.z, brightness, low, high, weight, luck).take(chosen)
+        return rows, Truncated(objects.z, brightness, low, high, weight, limit_quantile).take(chosen)
 
     @cached_property
     def limit_gap(self) -> float:
