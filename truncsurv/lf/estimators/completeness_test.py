@@ -81,13 +81,17 @@ def rauzy_statistic(brightness: Array, low: Array, high: Array, weight: Array) -
     weights = None if np.ptp(weight) == 0 else weight / weight.mean()
     own = 1.0 if weights is None else weights
 
-    def below(bound: Array) -> Array:
-        return compare_in_ranges(rank, start, stop, bound, weights)[0]
+    # The objects have odd codes and the ends of windows even ones, so that no object ties with an end.
+    code = 2 * rank + 1
 
-    under_window = below(count_below(distinct, low, 1.0))
-    under_top = below(count_up_to(distinct, top, 1.0))
-    fainter = below(rank) - under_window
-    brighter = under_top - below(rank + 1)
+    def under_and_over(bound: Array) -> Array:
+        return compare_in_ranges(code, start, stop, bound, weights)
+
+    under_window, _ = under_and_over(2 * count_below(distinct, low, 1.0))
+    under_top, over_top = under_and_over(2 * count_up_to(distinct, top, 1.0))
+    under_own, over_own = under_and_over(code)
+    fainter = under_own - under_window
+    brighter = over_own - over_top
     size = under_top - under_window
     is_used = (brightness <= top) & (size > own * (1 + 1e-9))
     # zeta is uniform on 1 / (n + 1), ..., n / (n + 1), counting from the brightest.
@@ -162,8 +166,10 @@ def completeness_test(catalog: Catalog, evolution: Any = "auto") -> Completeness
     k, k_error, note = _evolution(catalog, flux, evolution)
     weight = objects.weight / np.maximum(objects.chance, 0.1 * objects.chance.max())
 
+    by_depth = np.argsort(objects.z)  # so that each trial's windows come nearly sorted
+
     def statistic_at(trial: float, k: float) -> float:
-        rows = flux >= trial - 1e-9
+        rows = by_depth[(flux >= trial - 1e-9)[by_depth]]
         shift = scale.per_dex * Brightening(None, k)(objects.z[rows])
         low = np.minimum(np.maximum(faint, trial + dimming), objects.nominal)[rows]
         return rauzy_statistic(objects.nominal[rows] - shift, low - shift, bright[rows] - shift, weight[rows])
