@@ -142,9 +142,13 @@ ON_CATALOGS = {
     "lf.swml, errors in luminosity": lambda t: ts.lf.swml(observed(t, error=0.2), BINS, SLICES),
     "lf.schafer, errors in z": lambda t: ts.lf.schafer(with_rough_redshifts(t)),
 }
-MOST_ROWS = dict.fromkeys(("errors_in_variables", "tobit(...).sample()", "lf.schafer, errors in z"), 100_000)
-MOST_ROWS["errors_in_variables, a plane"] = 10_000
-NOT_TRACED = {"lf.kelly", *MOST_ROWS}
+NOT_TRACED = {
+    "lf.kelly",
+    "errors_in_variables",
+    "errors_in_variables, a plane",
+    "tobit(...).sample()",
+    "lf.schafer, errors in z",
+}
 """Tracing memory slows these several times over, or they are too slow to run again."""
 
 
@@ -160,28 +164,23 @@ def present(result):
 
 
 def measure(call, table, with_memory):
-    seconds, result = best_time(lambda: call(table), 1, most=5, fewest=1)
+    seconds, result = best_time(lambda: call(table), 1, most=5)
     after, size = best_time(lambda: present(result), 0, fewest=1)
     return Run(seconds, after, peak_megabytes(lambda: call(table)) if with_memory else np.nan, size)
 
 
 def cells(name, call, make):
     """A cell for each size, then the growth over the last factor of ten, and the largest figure."""
-    runs, most_rows = [], MOST_ROWS.get(name, SIZES[-1])
-    traced = [size for size in SIZES if size <= most_rows and name not in NOT_TRACED][-2:]
+    runs, is_traced = [], name not in NOT_TRACED
     for size in SIZES:
         try:
-            runs += [measure(call, make(size), size in traced)] if size <= most_rows else []
-            yield f"{show(runs[-1].call)} + {show(runs[-1].after)}" if size <= most_rows else ""
+            runs.append(measure(call, make(size), is_traced and size in SIZES[-2:]))
+            yield f"{show(runs[-1].call)} + {show(runs[-1].after)}"
         except ts.TruncsurvError:
             yield "refused"
     before, last = runs[-2:]
-    yield f"{last.megabytes:.0f} MB" if traced else ""
-    yield (
-        f"{last.call / before.call:.0f}x" + f", {last.megabytes / before.megabytes:.0f}x" * bool(traced)
-        if most_rows >= SIZES[-1]
-        else ""
-    )
+    yield f"{last.megabytes:.0f} MB" if is_traced else ""
+    yield f"{last.call / before.call:.0f}x" + (f", {last.megabytes / before.megabytes:.0f}x" if is_traced else "")
     yield f"{max(run.pdf for run in runs) / 1e3:.0f} kB" if last.pdf else ""
 
 

@@ -1,6 +1,6 @@
 """The fits of `peers`. Where no package does the job, the yardstick is a simpler call or a fixed time."""
 
-from functools import cache
+from functools import cache, partial
 
 import astropy.units as u
 import numpy as np
@@ -11,6 +11,9 @@ from validation import mock_surveys as mocks
 from validation import noisy_surveys as noisy
 
 from .timing import Peer, best_time, peak_megabytes, time_in_r, timed
+
+SEEDS = 8
+"""The effective draws of one run vary about twofold with its seed."""
 
 
 def yardstick(name, target, call):
@@ -42,9 +45,9 @@ def noisy_line(size):
     return x, np.maximum(y, limit), y < limit
 
 
-def our_line(x, y, is_limit, **keywords):
+def our_line(x, y, is_limit, rng=0, **keywords):
     y = ts.Sample(y, upper_limit=is_limit, error=0.2)
-    return ts.errors_in_variables(ts.Sample(x, error=0.3), y, rng=0, progress=False, **keywords)
+    return ts.errors_in_variables(ts.Sample(x, error=0.3), y, rng=rng, progress=False, **keywords)
 
 
 @cache
@@ -68,7 +71,10 @@ def roxy_line(size, draws):
 
 def bayesian_line(size, components):
     """Each time is scaled to 1,000 effective draws of the slope."""
-    seconds, fit = best_time(lambda: our_line(*noisy_line(size), components=components))
+    data = noisy_line(size)
+    runs = [best_time(partial(our_line, *data, rng=seed, components=components)) for seed in range(SEEDS)]
+    seconds = sum(seconds for seconds, _ in runs)
+    effective = sum(fit.convergence.effective_size["slope"] for _, fit in runs)
 
     def whole_call():
         seconds, effective, slope = roxy_line(size, 2000)
@@ -80,7 +86,7 @@ def bayesian_line(size, components):
         return seconds * 1000 / effective, whole_call()[1]
 
     peers = [Peer("roxy, its draws alone", 2, once_compiled, 0.02), Peer("roxy, its whole call", 2, whole_call, 0.02)]
-    return (seconds * 1000 / fit.convergence.effective_size["slope"], fit.params["slope"]), peers
+    return (seconds * 1000 / effective, np.mean([fit.params["slope"] for _, fit in runs])), peers
 
 
 def large_bayesian_line(size):
