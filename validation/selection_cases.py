@@ -1,6 +1,6 @@
 """Luminosity and mass functions under real selections. Heavy truncation is a survey 1.5 mag shallower."""
 
-from functools import cache
+from functools import cache, partial
 
 import astropy.units as u
 import numpy as np
@@ -9,7 +9,7 @@ import truncsurv as ts
 
 from . import mock_surveys as mocks
 from .mock_surveys import MASSES, SCHECHTER, survey
-from .survey_cases import covers_bins, covers_parameters
+from .survey_cases import covers_bins, covers_parameters, covers_table
 from .trials import case, covers, rejects
 
 MAGNITUDES = np.array([-22, -21, -20, -19.0])
@@ -130,13 +130,7 @@ def tapering_completeness(rng, size, heavy):
     yield "`lf.fit` goodness of fit, tapering completeness", rejects(ts.lf.fit(catalog, SCHECHTER).goodness_of_fit)
 
 
-def _covers_curve(result, edges, truth):
-    return covers(
-        lambda level: result.curve_table(edges, level=level)["phi_lower", "phi_upper"].columns.values(), truth
-    )
-
-
-@case(30, 210, 50)
+@case(30, 210, 100)
 def schafer_elsewhere(rng, size, heavy):
     """Selections unlike those on which its allowance for doubt was set."""
     size, magnitude, z = size + 20, np.array([[-21.5, -20.5]]).T, [0.04, 0.07]
@@ -147,9 +141,11 @@ def schafer_elsewhere(rng, size, heavy):
     )
     density, mean = _sheets(rng)
     in_sheets = ts.lf.schafer(_drawn("plain", rng, size, heavy, density))
-    yield "`lf.schafer`, clustered", _covers_curve(in_sheets, MAGNITUDES, mean * SCHECHTER(MAGNITUDES[1:] - 0.5))
+    truth = mean * SCHECHTER(MAGNITUDES[1:] - 0.5)
+    yield "`lf.schafer`, clustered", covers_table(partial(in_sheets.curve_table, MAGNITUDES), truth)
     of_masses = ts.lf.schafer(_drawn("masses", rng, size, heavy, quantity="quantity"))
-    yield "`lf.schafer`, masses", _covers_curve(of_masses, MASS_BINS, MASSES(10 ** (MASS_BINS[1:] - 0.25)))
+    truth = MASSES(10 ** (MASS_BINS[1:] - 0.25))
+    yield "`lf.schafer`, masses", covers_table(partial(of_masses.curve_table, MASS_BINS), truth)
 
 
 @case()
@@ -162,5 +158,4 @@ def counts(rng, size, heavy):
     table = ts.number_counts(flux[flux >= rng.choice(depths, flux.size)] * u.mJy, edges, area=curve).to_table
     above = total * edges**-1.5
     for name, truth in (("differential", -np.diff(above) / np.diff(np.log10(edges))), ("cumulative", above[:-1])):
-        ends = lambda level, name=name: table(level)[f"{name}_lower", f"{name}_upper"].columns.values()  # noqa: E731
-        yield f"`number_counts`, {name}", covers(ends, truth)
+        yield f"`number_counts`, {name}", covers_table(table, truth, name)

@@ -37,8 +37,12 @@ def galaxies(rng, size, heavy):
     return _sized(size, heavy).observe(pool.take(rng.integers(len(pool), size=rng.poisson(size))))
 
 
+def covers_table(to_table, truth, name="phi"):
+    return covers(lambda level: to_table(level=level)[f"{name}_lower", f"{name}_upper"].columns.values(), truth)
+
+
 def covers_bins(result, truth=TRUE_PHI):
-    return covers(lambda level: result.to_table(level)["phi_lower", "phi_upper"].columns.values(), truth)
+    return covers_table(result.to_table, truth)
 
 
 @case(300, 600, 400)

@@ -14,7 +14,7 @@ class Case(NamedTuple):
     trial: Callable
     """Takes a generator, a size and whether the censoring or truncation is heavy; yields (claim, outcome) pairs."""
     repeats: tuple[int, int, int]
-    """How many data sets to simulate at each size. Slow methods get fewer."""
+    """How many data sets to simulate at each size. Slow methods get fewer: at 300, 200 and spares for refusals."""
 
 
 CASES: dict[str, Case] = {}
