@@ -1,5 +1,6 @@
 """Fixtures for the tests, and the setting in which the examples of docstrings and of the manual run."""
 
+import gc
 import json
 import os
 import re
@@ -31,6 +32,11 @@ def pytest_itemcollected(item):
         for example in item.dtest.examples:
             example.want = fence.sub("", example.want)
             example.exc_msg = example.exc_msg and fence.sub("", example.exc_msg)
+
+
+def pytest_collection_finish():
+    """The collector would otherwise walk every imported library again, hundreds of times."""
+    gc.freeze()
 
 
 @pytest.fixture

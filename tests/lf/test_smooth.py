@@ -1,5 +1,6 @@
 import pickle
 from dataclasses import replace
+from functools import partial
 
 import astropy.units as u
 import numpy as np
@@ -149,7 +150,7 @@ def test_emcee_takes_the_log_probability():
     )
 
 
-@pytest.mark.parametrize("method", [ts.lf.schafer, ts.lf.kelly])
+@pytest.mark.parametrize("method", [ts.lf.schafer, partial(ts.lf.kelly, chains=2)], ids=["schafer", "kelly"])
 def test_smooth_estimates_halve_the_error_of_bins(quasars, method):
     result, binned = method(quasars), ts.lf.page_carrera(quasars, mocks.QUASAR_BINS, mocks.QUASAR_SLICES)
     table = binned.to_table()
