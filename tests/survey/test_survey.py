@@ -145,6 +145,16 @@ def test_simulation_has_the_expected_count_and_repeats_with_its_seed():
         survey.simulate(Schechter1D(1e4, -21.2, -1.1), luminosity_range=(-25, -15), rng=1)
 
 
+def test_a_seed_gives_the_same_catalog_however_the_depths_round():
+    def redshifts(near):
+        survey = mocks.survey(10, z_range=(near, 0.3))
+        return survey.simulate(Schechter1D(5e-3, -21.2, -1.1), luminosity_range=(-25, -15), rng=1)["z"]
+
+    first, *others = (redshifts(0.05 + last_bits * np.spacing(0.05)) for last_bits in range(6))
+    for other in others:
+        assert_allclose(other, first)
+
+
 @pytest.mark.parametrize("name", ["galaxies", "quasars", "radio"])
 def test_the_shipped_mocks_follow_their_stated_truth(name):
     redrawn, shipped = runpy.run_path("data/make_mocks.py")["draw"](name), ts.read(f"data/{name}.ecsv")

@@ -9,6 +9,7 @@ import numpy as np
 from astropy.table import QTable, vstack
 
 from .._kernels import Array
+from .._kernels.ties import slack
 from ..errors import InputError
 from ..io.units import quantity_from_text
 from ..sample.axis import Axis
@@ -26,13 +27,15 @@ VALUE_CELLS = 600
 BATCH = 2_000_000
 """Where objects must be drawn before it is known whether they are seen, about this many are held at once."""
 
-Property = Callable[[Any, Any, np.random.Generator], Any]
+type Property = Callable[[Any, Any, np.random.Generator], Any]
 
 
 def _drawn(field: Field, density: Density, rng: np.random.Generator, batch: int) -> Iterator[tuple[Array, Array]]:
     """A Poisson draw of depths and brightnesses, uniform within cells that divide each depth's window evenly."""
     (shell,) = Region([field]).shells
     z, volume, _ = shell.strips()
+    # A strip that only rounding made would use up random numbers, and one seed's catalog would depend on the processor.
+    volume = np.where(np.diff(shell.nodes) > slack(z), volume, 0.0)
     low, high = field.selection.window(z)
     if not (np.isfinite(high - low).all() and field.selection.cut[0] < field.selection.cut[1]):
         raise InputError("Give luminosity_range=(low, high), overlapping the survey's own, to say what to draw.")
