@@ -1,6 +1,6 @@
 """Run the demonstration, the checks or the benchmarks, or build the manual, in a virtual environment made here.
 
-python run.py demo | test | oldest | docs | benchmark [ARGUMENT ...]
+python run.py demo | test | docs | benchmark [ARGUMENT ...]
 """
 
 import hashlib
@@ -12,8 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-IS_OLDEST = sys.argv[1:2] == ["oldest"]
-ENVIRONMENT = ROOT / (".venv-oldest" if IS_OLDEST else ".venv")
+ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 DEMO = (
     "-m truncsurv lf data/quasars.ecsv --survey data/quasars.toml --z-bins 0.4 0.8 1.2 1.7 2.2 "
@@ -26,7 +25,6 @@ TASKS = {
     "demo": ("", [DEMO]),
     "test": ("[test]", ["-m ruff check", "-m ruff format --check", "-m mypy", SPHINX, PYTEST]),
     "docs": ("[docs]", [SPHINX]),
-    "oldest": ("[test]", [PYTEST]),
     "benchmark": ("[benchmark]", ["-m benchmarks"]),
 }
 WRITTEN = {"demo": "output/demo_lf.ecsv and output/demo_lf.png", "docs": "docs/_build/index.html"}
@@ -39,14 +37,6 @@ def python(*arguments):
         sys.exit(status)
 
 
-def lower_bounds():
-    """Each dependency, pinned to the oldest release that pyproject.toml allows."""
-    import tomllib
-
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    return [each.replace(">=", "==") for each in (*project["dependencies"], *project["optional-dependencies"]["dask"])]
-
-
 def install(extras):
     """Install the package, unless this pyproject.toml has been installed here already."""
     stamp = (
@@ -55,22 +45,13 @@ def install(extras):
     if not stamp.exists():
         if not PYTHON.exists():
             venv.create(ENVIRONMENT, with_pip=True)
-        python(
-            "-m",
-            "pip",
-            "install",
-            "--quiet",
-            "--no-compile",
-            "--editable",
-            f".{extras}",
-            *(lower_bounds() if IS_OLDEST else ()),
-        )
+        python("-m", "pip", "install", "--quiet", "--no-compile", "--editable", f".{extras}")
         stamp.touch()
 
 
 def main():
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("truncsurv needs Python 3.11 or later.")
+    if sys.version_info < (3, 14):  # noqa: UP036
+        sys.exit("truncsurv needs Python 3.14 or later.")
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(__doc__)
     extras, steps = TASKS[sys.argv[1]]

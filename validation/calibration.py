@@ -30,7 +30,7 @@ def outcomes(name, size, heavy, repeats):
                     np.random.default_rng([zlib.crc32(name.encode()), size, heavy, repeat]), size, heavy
                 ):
                     found[claim].append(outcome)
-            except (ts.IdentifiabilityError, ts.ConvergenceError, ts.InputError):
+            except ts.IdentifiabilityError, ts.ConvergenceError, ts.InputError:
                 continue
     return {claim: np.array(rows) for claim, rows in found.items()}
 

@@ -1,7 +1,7 @@
 """Algorithms on bare arrays, using NumPy and SciPy only."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]

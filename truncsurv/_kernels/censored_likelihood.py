@@ -25,7 +25,7 @@ class Observations(NamedTuple):
     """The terms of log sigma, if it is not a constant."""
     known_variance: Array | None = None
 
-    def take(self, rows: Array | slice) -> "Observations":
+    def take(self, rows: Array | slice) -> Observations:
         window = None if self.window is None else (self.window[0][rows], self.window[1][rows])
         arrays = (None if each is None else np.asarray(each)[..., rows] for each in self._replace(window=None))
         return Observations(*arrays)._replace(window=window)  # type: ignore[arg-type]
@@ -113,7 +113,7 @@ class CensoredLikelihood:
         if is_plain and self._blocks[0].kind == "at":
             self._summed[0], self._left_out = _condensed(self._blocks[0])
 
-    def under(self, law: Law) -> "CensoredLikelihood":
+    def under(self, law: Law) -> CensoredLikelihood:
         """The same rows under another law."""
         other = copy(self)
         other.law, other._summed, other._left_out = law, self._blocks, 0.0

@@ -18,14 +18,14 @@ class Order(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, low: Array, high: Array, floor: float = 0.0) -> "Order":
+    def of(cls, low: Array, high: Array, floor: float = 0.0) -> Order:
         start, stop, distinct = atom_ranges(low, high, floor)
         return cls(start, stop, 2 * distinct.size + 1)
 
-    def mirrored(self) -> "Order":
+    def mirrored(self) -> Order:
         return Order(self.size - self.stop, self.size - self.start, self.size)
 
-    def within(self, strata: Array) -> "Order":
+    def within(self, strata: Array) -> Order:
         """The order in which every row of a later stratum is above every row of an earlier one."""
         ends, codes = np.unique(np.stack((self.start, self.stop)) + strata * (self.size + 1), return_inverse=True)
         start, stop = codes.reshape(2, -1)

@@ -29,7 +29,7 @@ class Windows(NamedTuple):
     stop: Array
 
     @classmethod
-    def of(cls, values: Array, low: Array | None, high: Array | None, floor: float) -> "Windows":
+    def of(cls, values: Array, low: Array | None, high: Array | None, floor: float) -> Windows:
         distinct, cell = tied_ranks(values, floor)
         start = np.zeros_like(cell) if low is None else np.minimum(count_below(distinct, low, floor), cell)
         stop = np.full_like(cell, distinct.size)
@@ -37,7 +37,7 @@ class Windows(NamedTuple):
             stop = np.maximum(count_up_to(distinct, high, floor), cell + 1)
         return cls(distinct, cell, start, stop)
 
-    def largest_connected(self) -> tuple["Windows", Array]:
+    def largest_connected(self) -> tuple[Windows, Array]:
         """The problem on the connected run that holds the most rows, and which rows those are."""
         edges = self.connected_runs()
         if edges.size == 2:

@@ -26,7 +26,7 @@ class Terms(NamedTuple):
 class Law(ABC):
     """A density of unit scale, symmetric about zero unless it overrides `mirrored` and `log_between`."""
 
-    def mirrored(self) -> "Law":
+    def mirrored(self) -> Law:
         return self
 
     @abstractmethod

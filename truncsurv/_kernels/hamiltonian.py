@@ -7,7 +7,7 @@ import numpy as np
 
 from . import Array
 
-Density = Callable[[Array], tuple[float, Array]]
+type Density = Callable[[Array], tuple[float, Array]]
 TARGET_ACCEPTANCE = 0.8
 PATH_LENGTH, MAX_LEAPS = 3.0, 80
 """Half an orbit of a normal posterior, in units of its metric. Longer paths add more time than effective draws."""

@@ -72,9 +72,7 @@ class State:
     truth: Array | None = None
 
     @classmethod
-    def scattered(
-        cls, cloud: Cloud, kind: type[CovariateMixture], components: int, rng: np.random.Generator
-    ) -> "State":
+    def scattered(cls, cloud: Cloud, kind: type[CovariateMixture], components: int, rng: np.random.Generator) -> State:
         """Far wider than the posterior, so that chains which agree have forgotten where they began."""
         x, y = cloud.listed[:-1], cloud.listed[-1]
         plane = np.hstack((0.0, np.linalg.lstsq(x.T, y)[0], 0.0)) + 0.5 * rng.standard_normal(len(x) + 2)
@@ -117,7 +115,7 @@ class _GivenX(NamedTuple):
     error_covariance: Array
 
     @classmethod
-    def of(cls, cloud: Cloud, state: State) -> "_GivenX":
+    def of(cls, cloud: Cloud, state: State) -> _GivenX:
         mixture, noise = state.mixture, cloud.noise
         precision = _inverse(_of_objects(mixture.spreads, mixture.labels) + noise[:-1, :-1])
         gain = np.einsum("ijn,jkn->ikn", noise[:, :-1], precision)

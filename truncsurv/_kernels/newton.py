@@ -7,7 +7,7 @@ import numpy as np
 
 from . import Array
 
-Derivatives = tuple[float, Array, Array]
+type Derivatives = tuple[float, Array, Array]
 
 
 class Maximum(NamedTuple):

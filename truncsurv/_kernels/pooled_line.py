@@ -25,7 +25,7 @@ def _nodes(position: Array, is_limit: Array) -> tuple[Array, Array]:
     return index.astype(int) + np.array([[0], [1]]), np.array([1 - part * is_limit, part * is_limit])
 
 
-def pooled_line(x: Array, y: Array, x_limit: Array, y_limit: Array) -> "PooledLine | None":
+def pooled_line(x: Array, y: Array, x_limit: Array, y_limit: Array) -> PooledLine | None:
     """The problem on a grid that resolves the scatter, or None if the scatter is too narrow for any affordable one."""
     exact = ~(x_limit | y_limit)
     across, up = x[exact] - x[exact].mean(), y[exact] - y[exact].mean()

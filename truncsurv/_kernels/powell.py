@@ -17,7 +17,7 @@ class Rows(NamedTuple):
     threshold: Array
     weights: Array
 
-    def take(self, index: Array | slice) -> "Rows":
+    def take(self, index: Array | slice) -> Rows:
         return Rows(*(np.ascontiguousarray(each[..., index]) for each in self))
 
     def least_squares(self, chosen: Array, values: Array) -> Array:
@@ -25,7 +25,7 @@ class Rows(NamedTuple):
         return np.linalg.lstsq(weighted @ self.design.T, weighted @ values, rcond=1e-13)[0]
 
 
-Descent = Callable[[Rows, Array], tuple[float, Array]]
+type Descent = Callable[[Rows, Array], tuple[float, Array]]
 
 
 def absolute_deviations(rows: Rows, coefficients: Array) -> float:

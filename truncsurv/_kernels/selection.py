@@ -21,7 +21,7 @@ class Problem(NamedTuple):
     design: Array
     values: Array
 
-    def take(self, rows: Array) -> "Problem":
+    def take(self, rows: Array) -> Problem:
         selected = (np.cumsum(self.is_selected) - 1)[rows[self.is_selected[rows]]]
         return Problem(self.selection[:, rows], self.is_selected[rows], self.design[:, selected], self.values[selected])
 

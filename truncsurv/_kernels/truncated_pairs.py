@@ -28,7 +28,7 @@ class Truncated(NamedTuple):
     limit_quantile: Array
     """Where a gradual limit is replaced by sharp ones, the quantile, less 1/2, that chose each; otherwise 0."""
 
-    def take(self, rows: Array | slice) -> "Truncated":
+    def take(self, rows: Array | slice) -> Truncated:
         return Truncated(*(column[rows] for column in self))
 
     def windows(self, shift: Array | float = 0.0) -> Windows:

@@ -31,12 +31,13 @@ class Cells(NamedTuple):
     window: Array | None
 
     @classmethod
-    def of(cls, low: Array, high: Array, window: tuple[Array, Array] | None, floor: float) -> "Cells":
+    def of(cls, low: Array, high: Array, window: tuple[Array, Array] | None, floor: float) -> Cells:
         size = low.size
         if window is not None:
             # Each finite end of a window joins as a point, which makes the window closed.
-            finite = np.isfinite(window)
-            ends = np.asarray(window)[finite]
+            ends = np.asarray(window)
+            finite = np.isfinite(ends)
+            ends = ends[finite]
             low, high = np.append(low, ends), np.append(high, ends)
         start, stop, distinct = atom_ranges(low, high, floor)
         atoms = 2 * distinct.size + 1
@@ -63,7 +64,7 @@ class Cells(NamedTuple):
         )
         return cells._merged()
 
-    def _merged(self) -> "Cells":
+    def _merged(self) -> Cells:
         """Join cells that only a row whose interval fills its window tells apart: such a row says nothing."""
         if self.window is None or (informs := (self.interval != self.window).any(axis=0)).all():
             return self
@@ -98,7 +99,7 @@ class _Likelihood:
         self.start, self.stop, self.weights, self.size = ranges[0], ranges[1], weights, size
         self._positive = np.maximum(weights, 0.0)
 
-    def on(self, support: Array) -> "_Likelihood":
+    def on(self, support: Array) -> _Likelihood:
         """The same terms, over the cells that hold mass."""
         before = np.append(0, np.cumsum(support))
         return _Likelihood(before[np.stack((self.start, self.stop))], self.weights, int(before[-1]), merge=False)

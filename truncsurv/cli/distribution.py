@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_arguments(parser)
 
 
-def _stacked(curves: dict[Any, "ts.Distribution"], options: argparse.Namespace) -> Any:
+def _stacked(curves: dict[Any, ts.Distribution], options: argparse.Namespace) -> Any:
     from astropy.table import vstack
 
     tables = [curve.to_table(options.level) for curve in curves.values()]
@@ -38,7 +38,7 @@ def _stacked(curves: dict[Any, "ts.Distribution"], options: argparse.Namespace) 
     return stacked
 
 
-def _summary(curve: "ts.Distribution", options: argparse.Namespace) -> str:
+def _summary(curve: ts.Distribution, options: argparse.Namespace) -> str:
     if not options.prints_intervals:
         return str(curve)
     mean, median = (each.interval(options.level) for each in (curve.mean(), curve.median()))

@@ -116,7 +116,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_method_argument(parser, METHODS, "cminus")
 
 
-def _edges(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
+def _edges(options: argparse.Namespace, catalog: ts.Catalog) -> Any:
     from ..lf.shared.binning import default_bins
 
     return default_bins(catalog) if options.bins is None else bin_edges(options.bins, catalog.scale)
@@ -159,7 +159,7 @@ def _uncertainties(options: argparse.Namespace, table: Any) -> dict[str, Any]:
     return keywords
 
 
-def _catalog(options: argparse.Namespace) -> "ts.Catalog":
+def _catalog(options: argparse.Namespace) -> ts.Catalog:
     keywords = {name: getattr(options, name) for name in OBSERVED}
     catalogs, empty = [], list(options.empty)
     for path, survey in [(options.file, options.survey), *options.add]:
@@ -186,7 +186,7 @@ def _catalog(options: argparse.Namespace) -> "ts.Catalog":
     return sum(catalogs[1:], catalogs[0])
 
 
-def _model(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
+def _model(options: argparse.Namespace, catalog: ts.Catalog) -> Any:
     from ..lf.estimators.fit import starting_model
 
     names = model_class(options, catalog.scale.is_magnitude).param_names
@@ -202,7 +202,7 @@ def _model(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
     return ts.lf.evolving(model, **degrees) if degrees else model
 
 
-def _estimate(options: argparse.Namespace, catalog: "ts.Catalog", random: dict[str, Any]) -> Any:
+def _estimate(options: argparse.Namespace, catalog: ts.Catalog, random: dict[str, Any]) -> Any:
     from ..io.units import quantity_from_text
 
     method = options.method
@@ -225,7 +225,7 @@ def _estimate(options: argparse.Namespace, catalog: "ts.Catalog", random: dict[s
     return getattr(ts.lf, method)(catalog, *arguments, **keywords)
 
 
-def _partition_threads(options: argparse.Namespace, catalog: "ts.Catalog") -> Any:
+def _partition_threads(options: argparse.Namespace, catalog: ts.Catalog) -> Any:
     """``--jobs`` also bounds how many partitions are in memory at once."""
     if not catalog.is_partitioned or options.scheduler is not None:
         return nullcontext()

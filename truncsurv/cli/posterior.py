@@ -29,7 +29,7 @@ def _prior(text: str) -> tuple[str, Any]:
         raise InputError(f"Write a prior as {EXAMPLE}, not {text!r}. {nearest_names(law, laws)}")
     try:
         return name, laws[law](*map(float, arguments))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{text!r} needs the numbers that scipy.stats.{law} takes, as in {EXAMPLE}.") from None
 
 

@@ -131,7 +131,7 @@ def _keyword(name: str, text: str, table: Any) -> Any:
     return "" if name == "limit_flag" and text.lower() in ("", "none") else column_or_value(text, table)
 
 
-def read_sample(options: argparse.Namespace, table: Any, column: str, prefix: str = "") -> "ts.Sample":
+def read_sample(options: argparse.Namespace, table: Any, column: str, prefix: str = "") -> ts.Sample:
     given = {name.removeprefix(prefix): value for name, value in vars(options).items() if name.startswith(prefix)}
     keywords = {name: _keyword(name, given[name], table) for name in COLUMN_KEYWORDS if given[name] is not None}
     keywords |= {name: given.get(name) for name in ("unit", "weights", "counts")}

@@ -36,7 +36,7 @@ class Histogram(Result):
     @classmethod
     def of(
         cls, method: str, sample: Sample, curve: Curve, bins: Any, references: Sequence[str], notes: Sequence[str]
-    ) -> "Histogram":
+    ) -> Histogram:
         axis = sample.axis
         if isinstance(bins, (int, np.integer)):
             if not 1 <= bins <= MAX_BINS:

@@ -52,7 +52,7 @@ class Group(NamedTuple):
     note: str = ""
 
     @classmethod
-    def of(cls, sample: Sample, shares: Sequence[float]) -> "Group":
+    def of(cls, sample: Sample, shares: Sequence[float]) -> Group:
         rows = sample.rows
         unknown = dict.fromkeys(["mean", *map(quantile_name, shares)], UNDETERMINED)
         if not len(rows):

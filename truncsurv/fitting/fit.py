@@ -149,7 +149,8 @@ class Fit(Result):
         return self._table(columns, level=level, **self._settings(), notes=self._notes())
 
     def _printed(self) -> dict[str, list[Any]]:
-        columns = {"parameter": self._parameters.names, "estimate": list(map(plus_minus, self._values, self._errors))}
+        estimates = list(map(plus_minus, self._values, self._errors, strict=True))
+        columns = {"parameter": self._parameters.names, "estimate": estimates}
         return columns | ({"unit": self._units()} if any(self._units()) else {})
 
     def _notes(self) -> list[str]:

@@ -15,7 +15,7 @@ from ..results.result import ReadOnly
 from .replicates import Replicates
 from .workers import Shipment
 
-Advance = Callable[[Any, int, np.random.Generator], tuple[Any, Array]]
+type Advance = Callable[[Any, int, np.random.Generator], tuple[Any, Array]]
 """From a chain's state (None at first, which asks for a warm-up) and a number of steps, to its new state and draws.
 An ensemble gives the draws of all its walkers, which then count as chains."""
 

@@ -37,7 +37,7 @@ class Uncertainty(ABC):
         """That of the point. It is 0 on a bound, infinite where the data set none, and NaN where it is unknown."""
 
     @property
-    def at_maximum(self) -> "Uncertainty":
+    def at_maximum(self) -> Uncertainty:
         return self
 
     def _unbounded(self, directions: Array) -> Array:

@@ -13,8 +13,8 @@ import numpy as np
 
 from ..errors import InputError
 
-Task = Callable[..., Any]
-Job = tuple[int, tuple[Any, ...]]
+type Task = Callable[..., Any]
+type Job = tuple[int, tuple[Any, ...]]
 
 SECONDS_OF_SILENCE = 5.0
 """After this long with no result, the cluster is asked if it is alive. That is rare beside the batches."""

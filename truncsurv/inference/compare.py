@@ -47,7 +47,7 @@ class _Held(NamedTuple):
     values: Array
     is_continuous: bool
 
-    def take(self, rows: Array) -> "_Held":
+    def take(self, rows: Array) -> _Held:
         return self._replace(values=self.values[rows])
 
     def strata(self) -> Array:
@@ -79,7 +79,7 @@ class Comparison(HypothesisTest):
     _levels: Sequence[Any]
     """The names, without that of the column which labels them."""
     _held: _Held | None
-    _test_again: Callable[..., "Comparison"]
+    _test_again: Callable[..., Comparison]
 
     @cached_property
     def groups(self) -> Mapping[str, Sample]:

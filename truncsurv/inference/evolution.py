@@ -19,7 +19,7 @@ from ..survey.comparable import Comparable
 from ..survey.user_functions import evaluated
 from .independence import REFERENCES
 
-Law = Callable[[Array, float], Array]
+type Law = Callable[[Array, float], Array]
 
 REACH = 8.0
 """The search stops where evolution would spread the luminosities this many times more than they are spread."""

@@ -13,7 +13,7 @@ from .._kernels import Array
 from ..errors import InputError
 from ..fitting.replicates import MAX_REPLICATES, Replicates
 
-Statistic = Callable[[list[Array]], Array]
+type Statistic = Callable[[list[Array]], Array]
 """From each stratum's labels, of shape (arrangements, rows), to statistics of shape (tests, arrangements)."""
 
 MAX_EXACT = 1_000_000

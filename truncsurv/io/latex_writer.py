@@ -110,7 +110,7 @@ def _printed(table: Table, name: str) -> _Printed:
     has_company = f"e_{name}" in table.colnames or f"l_{name}" in table.colnames
     if name.endswith("_least") and "method" in table.meta:
         error = _numbers(table, _companion(table, name, f"e_{name.removesuffix('_least')}", "error"))
-        return _Printed(list(map(to_the_error, _numbers(table, name).tolist(), error.tolist())))
+        return _Printed(list(map(to_the_error, _numbers(table, name).tolist(), error.tolist(), strict=True)))
     if _is_numeric(table, name) and (column.dtype.kind == "f" or has_company):
         return _measured(table, name)
     if _is_numeric(table, name):

@@ -110,7 +110,7 @@ def read(path: Any, format: str | None = None, allow_partial: bool = False) -> T
             warnings.simplefilter("ignore", AstropyWarning)  # about units and style, which are dealt with here
             warnings.filterwarnings("error", "File may have been truncated")
             table = _read(file, path, format, allow_partial)
-    except (TruncsurvWarning, MemoryError):
+    except TruncsurvWarning, MemoryError:
         raise  # neither says that the file is damaged
     except ImportError as error:
         raise InputError(

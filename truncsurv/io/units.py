@@ -54,7 +54,7 @@ def _astropy_unit(text: str) -> Any:
         for dialect in ("generic", "cds"):
             try:
                 return u.Unit(text.strip(), format=dialect)
-            except (ValueError, TypeError, ArithmeticError):
+            except ValueError, TypeError, ArithmeticError:
                 continue
     return None
 

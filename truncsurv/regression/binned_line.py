@@ -20,7 +20,7 @@ from ..sample.sample import Sample
 from .design import Design
 from .regression import Standard, least_squares
 
-MakeBootstrap = Callable[[Callable[[], Task]], Bootstrap]
+type MakeBootstrap = Callable[[Callable[[], Task]], Bootstrap]
 
 SCHMITT = "Schmitt 1985, ApJ 293, 178"
 MAX_BINS = 200

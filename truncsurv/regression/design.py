@@ -30,7 +30,7 @@ class Covariate:
     levels: tuple[str, ...] | None = None
     noise: tuple[float, ...] = ()
     """The share of each term's variance that the stated errors account for."""
-    groups: "Covariate | None" = None
+    groups: Covariate | None = None
     """A category in each of whose levels this has a slope of its own."""
 
     @property
@@ -184,18 +184,18 @@ class Design:
         if eigenvalues[0] < 1e-12 * eigenvalues[-1]:
             raise InputError(f"The covariates {self.involved(vectors[:, 0])} are collinear. Drop one of them.")
 
-    def spans(self, other: "Design") -> bool:
+    def spans(self, other: Design) -> bool:
         """Whether every term of another design on the same rows is a combination of these."""
         fit = np.linalg.lstsq(self.matrix @ self.matrix.T, self.matrix @ other.matrix.T)[0]
         return bool(np.abs(other.matrix - fit.T @ self.matrix).max() < 1e-6)
 
-    def joined(self, other: "Design") -> "Design":
+    def joined(self, other: Design) -> Design:
         """With the terms of another design after its own, for fitting only."""
         design = copy(self)
         design.names, design.matrix = self.names + other.names[1:], np.vstack((self.matrix, other.matrix[1:]))
         return design
 
-    def repeated(self, index: Array) -> "Design":
+    def repeated(self, index: Array) -> Design:
         """The design with its rows repeated, or reordered."""
         design = copy(self)
         design.matrix = self.matrix[:, index]

@@ -30,7 +30,7 @@ class Standard:
     scale: float
 
     @classmethod
-    def of(cls, sample: Sample) -> "Standard":
+    def of(cls, sample: Sample) -> Standard:
         rows = sample.rows
         values = rows.value if rows.top is None else np.append(rows.value, rows.top[rows.side == BETWEEN])
         centre = float(values.mean())

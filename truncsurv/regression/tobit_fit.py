@@ -279,7 +279,7 @@ class TobitFit(CensoredModel):
         """
         return ReadOnly(self._diagnose())
 
-    def likelihood_ratio_test(self, other: "TobitFit") -> HypothesisTest:
+    def likelihood_ratio_test(self, other: TobitFit) -> HypothesisTest:
         """Test the smaller of two nested fits to one sample against the larger."""
         if not isinstance(other, TobitFit):
             raise InputError("A likelihood-ratio test needs two maximum-likelihood Tobit fits.")

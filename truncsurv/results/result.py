@@ -46,7 +46,7 @@ class Interval(tuple[Any, Any]):
 
     level: float
 
-    def __new__(cls, lower: Any, upper: Any, level: float) -> "Interval":
+    def __new__(cls, lower: Any, upper: Any, level: float) -> Interval:
         interval = super().__new__(cls, (lower, upper))
         interval.level = level
         return interval

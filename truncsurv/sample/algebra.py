@@ -212,7 +212,7 @@ def _converted(operand: Operand, convert: Callable[[Any], Any] | None) -> Operan
 
 
 def evaluated(ufunc: Any, step: Step, *given: Operand) -> Rows:
-    operands = list(map(_converted, given, step.conversions))
+    operands = list(map(_converted, given, step.conversions, strict=True))
     first = operands[0]
     if len(operands) == 1:
         chosen = power_map(POWERS[ufunc]) if ufunc in POWERS else MAPS[ufunc]

@@ -121,7 +121,7 @@ class _Range(NamedTuple):
     is_open: Array
 
     @classmethod
-    def of(cls, operand: Operand) -> "_Range":
+    def of(cls, operand: Operand) -> _Range:
         rows = operand.rows
         ends = np.array([rows.low, rows.high]).reshape(2, -1)
         is_open = np.isinf(ends)

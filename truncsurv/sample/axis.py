@@ -122,7 +122,7 @@ class Axis:
             return Axis(self.name, _log_scale(self.unit)).take(steps, _log_scale(unit), what)
         return Axis(self.name, self.step_unit).take(steps, Axis("", unit).step_unit, what)
 
-    def logarithm(self) -> "Axis":
+    def logarithm(self) -> Axis:
         if self.is_logarithmic:
             raise InputError(
                 f"{self.name!r} is already logarithmic ({self.unit or 'log10'}). To change its unit, use .to()."
@@ -133,7 +133,7 @@ class Axis:
             return Axis(f"log {self.name}", u.UnrecognizedUnit(f"dex({self.unit})"))
         return Axis(f"log {self.name}", u.dex if self.unit == u.one else u.dex(self.unit))
 
-    def antilogarithm(self) -> "Axis":
+    def antilogarithm(self) -> Axis:
         """The linear axis of one in dex."""
         name = re.sub(r"(?i)^(?:log|lg)(?:10)?[_ ]?(?=.)", "", self.name)
         name = name[1:-1] if re.fullmatch(r"\([^()]*\)", name) else name

@@ -25,7 +25,7 @@ class Cargo:
     lost: str = ""
     """Why the limits could not be followed."""
 
-    def take(self, index: Any) -> "Cargo":
+    def take(self, index: Any) -> Cargo:
         arrays: dict[str, Any] = {name: getattr(self, name) for name in CARRIED}
         return replace(self, **{name: each[index] for name, each in arrays.items() if each is not None})
 

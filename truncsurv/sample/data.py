@@ -87,7 +87,7 @@ class Data:
         self.passed_over = 0
         """How many of the rows that are gone said nothing."""
 
-    def changed(self, **attributes: Any) -> "Data":
+    def changed(self, **attributes: Any) -> Data:
         changed = shallow_copy(self)
         changed.__dict__.update(attributes)
         return changed
@@ -119,7 +119,7 @@ class Data:
         """Those of the rows that have been left out too."""
         return self._index
 
-    def indexed_like(self, column: Any) -> "Data":
+    def indexed_like(self, column: Any) -> Data:
         """With a Series' labels, if it has none of its own."""
         has_none = self._index is None and self._rows is None
         return self.changed(_index=column.index) if has_none and _is_pandas(column) else self
@@ -156,7 +156,7 @@ class Data:
         length = _length(next(iter(self._columns.values())))
         return 1 if length is None else length
 
-    def take(self, rows: Array, size: int | None = None) -> "Data":
+    def take(self, rows: Array, size: int | None = None) -> Data:
         """``size`` is the present number of rows, which lets an array of that length be matched later."""
         earlier = [(length, left[rows]) for length, left in self._earlier]
         if size is not None and size != rows.size:
@@ -184,7 +184,7 @@ class Data:
         name = column_attribute(argument, "name") or keyword
         return self.aligned(argument, name), name
 
-    def joined(self, other: "Data") -> "Data":
+    def joined(self, other: Data) -> Data:
         """With the columns of another table of the same rows, where their names are new."""
         new = [name for name in other.keys if name not in self._columns]
         told = {
@@ -202,7 +202,7 @@ class Data:
         return self.changed(_columns=columns, _rows=None, _earlier=(), _index=self.labels, **told)
 
     @classmethod
-    def stacked(cls, tables: Sequence["Data"], sizes: Sequence[int]) -> "Data":
+    def stacked(cls, tables: Sequence[Data], sizes: Sequence[int]) -> Data:
         """The rows of all. A column is masked where a table lacks it, and left out if its kinds or units clash."""
         if len(tables) == 1:
             return tables[0]

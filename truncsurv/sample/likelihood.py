@@ -9,9 +9,9 @@ from .._kernels import Array, noise
 from .maps import LN_10
 from .rows import DETECTED, Rows
 
-LogDensity = Callable[[Array, Array], Array]
+type LogDensity = Callable[[Array, Array], Array]
 """From which rows, and their listed values."""
-LogTail = Callable[[Array, Array, int], Array]
+type LogTail = Callable[[Array, Array, int], Array]
 """From which rows, a place for each, and -1 for below it or +1 for above."""
 
 
@@ -26,7 +26,7 @@ class _Ranges:
     between: Array
 
     @classmethod
-    def of(cls, low: Array, high: Array, is_chosen: Array) -> "_Ranges":
+    def of(cls, low: Array, high: Array, is_chosen: Array) -> _Ranges:
         has_low, has_high = np.isfinite(low) & is_chosen, np.isfinite(high) & is_chosen
         return cls(low, high, *map(np.flatnonzero, (has_high & ~has_low, has_low & ~has_high, has_low & has_high)))
 

@@ -54,15 +54,15 @@ class Rows:
         return self.value.size
 
     @classmethod
-    def exact(cls, value: Array) -> "Rows":
+    def exact(cls, value: Array) -> Rows:
         return cls(value, np.zeros(value.shape, dtype=np.int8))
 
     @classmethod
-    def unknown(cls, size: int) -> "Rows":
+    def unknown(cls, size: int) -> Rows:
         return cls(np.full(size, np.nan), np.full(size, UNKNOWN, dtype=np.int8))
 
     @classmethod
-    def between(cls, low: Array, high: Array, **others: Any) -> "Rows":
+    def between(cls, low: Array, high: Array, **others: Any) -> Rows:
         is_open_below = low == -np.inf
         is_open_above = high == np.inf
         cases = [is_open_below & is_open_above, low == high, is_open_below, is_open_above]
@@ -71,7 +71,7 @@ class Rows:
         return cls(value, side, high if (side == BETWEEN).any() else None, **others)
 
     @classmethod
-    def stacked(cls, parts: Sequence["Rows"]) -> "Rows":
+    def stacked(cls, parts: Sequence[Rows]) -> Rows:
         """All the rows of parts that share an axis."""
         columns = {}
         for name, absent in ABSENT.items():
@@ -152,7 +152,7 @@ class Rows:
         below, above = (np.nan_to_num(each, posinf=0.0) for each in self.errors)
         return (below**2 + above**2) / 2
 
-    def with_even_errors(self) -> "Rows":
+    def with_even_errors(self) -> Rows:
         """Unequal errors as equal ones, about a moved value, that have the same mean and variance.
 
         The listed value is the median of the truth, and each half is normal with its own error.
@@ -181,7 +181,7 @@ class Rows:
             return len(self) if chosen is None else int(np.count_nonzero(chosen))
         return int(self.counts.sum() if chosen is None else self.counts @ chosen)
 
-    def tidied(self) -> "Rows":
+    def tidied(self) -> Rows:
         """Drop windows that exclude nothing and weights that say nothing, so that estimators see what matters."""
         changes: dict[str, Any] = {}
         if self.window_low is not None and self.window_low.max(initial=-np.inf) == -np.inf:
@@ -196,7 +196,7 @@ class Rows:
             changes["weight_scale"] = float(self.weight_scale * largest * mean)
         return replace(self, **changes) if changes else self
 
-    def take(self, index: Array | slice) -> "Rows":
+    def take(self, index: Array | slice) -> Rows:
         columns: dict[str, Any] = {name: getattr(self, name) for name in ABSENT}
         return replace(self, **{name: each[index] for name, each in columns.items() if each is not None}).tidied()
 
@@ -213,7 +213,7 @@ class Rows:
         turned = self.side * np.int8(direction) if isinstance(direction, int) else self.side * direction
         return np.where(self.side > ABOVE, self.side, turned) if self._highest_side > ABOVE else turned
 
-    def mapped(self, function: Callable[[Array], Array], decreasing: bool) -> "Rows":
+    def mapped(self, function: Callable[[Array], Array], decreasing: bool) -> Rows:
         """Values, limits and windows moved together by a monotonic function. Errors only change places."""
         moved: dict[str, Any] = {
             name: function(getattr(self, name))
@@ -233,10 +233,10 @@ class Rows:
         ends = Rows.between(second, first) if decreasing else Rows.between(first, second)
         return replace(self, value=ends.value, side=ends.side, top=ends.top, **moved)
 
-    def reflected(self) -> "Rows":
+    def reflected(self) -> Rows:
         return self.mapped(np.negative, decreasing=True)
 
-    def upward(self, prefer_mirrored: bool = False) -> tuple["Rows", int]:
+    def upward(self, prefer_mirrored: bool = False) -> tuple[Rows, int]:
         """The rows as a product limit runs through them, with lower limits and low windows; and -1 if mirrored.
 
         With neither limits nor windows, either way would do, and ``prefer_mirrored`` chooses.

@@ -126,12 +126,12 @@ class Sample(Arithmetic, TableColumn):
             raise FrozenInstanceError(f"A Sample cannot be changed. Make a new one, in place of setting {name!r}.")
         super().__setattr__(name, value)
 
-    def _fill(self, axis: Axis, rows: Rows, data: Data, dropped: Array) -> "Sample":
+    def _fill(self, axis: Axis, rows: Rows, data: Data, dropped: Array) -> Sample:
         self.__dict__.update(axis=axis, rows=rows, _data=data, dropped=dropped)
         return self
 
     @classmethod
-    def from_rows(cls, axis: Axis, rows: Rows, data: Data | None = None, dropped: Array = NO_ROWS) -> "Sample":
+    def from_rows(cls, axis: Axis, rows: Rows, data: Data | None = None, dropped: Array = NO_ROWS) -> Sample:
         """A sample from arrays that are already checked; for the package's own use."""
         return object.__new__(cls)._fill(axis, rows, data or Data(None), dropped)
 
@@ -146,7 +146,7 @@ class Sample(Arithmetic, TableColumn):
         missing: str = "raise",
         missing_values: Any = None,
         **keywords: Any,
-    ) -> "Sample":
+    ) -> Sample:
         """A sample known to lie in open intervals, ``low < true value < high``.
 
         An end may be infinite, or one number for all rows. Equal ends are a detection. The other keywords are the
@@ -189,7 +189,7 @@ class Sample(Arithmetic, TableColumn):
         missing: str = "raise",
         missing_values: Any = None,
         **keywords: Any,
-    ) -> "Sample":
+    ) -> Sample:
         """A sample of fluxes in which each one below ``threshold * error`` becomes an upper limit at that level.
 
         Rows that the catalogue already flags keep their limits. The other keywords are the constructor's windows,
@@ -222,7 +222,7 @@ class Sample(Arithmetic, TableColumn):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rows: Any) -> "Sample":
+    def __getitem__(self, rows: Any) -> Sample:
         if isinstance(rows, tuple) and len(rows) == 1:
             (rows,) = rows
         if isinstance(rows, (int, np.integer)):
@@ -237,14 +237,14 @@ class Sample(Arithmetic, TableColumn):
             Sample.from_rows(self.named_axis, self.rows.take(index), source._data.take(index, len(self)))
         )
 
-    def without(self, rows: Array) -> "Sample":
+    def without(self, rows: Array) -> Sample:
         """With the marked rows dropped, as ``missing="drop"`` would."""
         keep = np.flatnonzero(~rows)
         source = self.detached()
         dropped = also_dropped(self.dropped, keep, len(self))
         return Sample.from_rows(source.axis, self.rows.take(keep), source.data.take(keep, len(self)), dropped)
 
-    def beside(self, column: Any) -> "Sample":
+    def beside(self, column: Any) -> Sample:
         """A column of ``data``, or any other of the same objects, read as the user asked for this sample to be."""
         data = self.detached().data
         blanks = {"missing": "drop" if data.drops_missing else "raise", "missing_values": data.missing_values}
@@ -255,7 +255,7 @@ class Sample(Arithmetic, TableColumn):
         dropped = self.dropped if kept is None else also_dropped(self.dropped, kept, len(self))
         return Sample.from_rows(other.axis, other.rows, other.data, dropped)
 
-    def informative(self) -> "Sample":
+    def informative(self) -> Sample:
         """What estimators use: a copy that no table can change, without the rows that say nothing."""
         if not self.rows.has_unknown:
             return self.detached()
@@ -303,7 +303,7 @@ class Sample(Arithmetic, TableColumn):
         """The number of rows that are not detections."""
         return int(np.count_nonzero(self.rows.side))
 
-    def to(self, unit: Any) -> "Sample":
+    def to(self, unit: Any) -> Sample:
         """The same sample in another unit. Limits and windows move with it, and swap ends if the axis reverses.
 
         Examples
@@ -319,7 +319,7 @@ class Sample(Arithmetic, TableColumn):
             rows = mapped(self.rows, _conversion(source.axis, axis), source.name)
         return Sample.from_rows(axis, rows, source.data, self.dropped)
 
-    def log10(self) -> "Sample":
+    def log10(self) -> Sample:
         """The base-10 logarithm of the sample, in dex. Errors are carried to first order.
 
         Examples
@@ -328,28 +328,28 @@ class Sample(Arithmetic, TableColumn):
         <Dex [0., 2.] dex(mJy)>
         """
         self.axis.logarithm()  # refuses what is a logarithm already
-        return np.log10(self)  # type: ignore[return-value]
+        return np.log10(self)
 
-    def renamed(self, name: str) -> "Sample":
+    def renamed(self, name: str) -> Sample:
         """The same sample under another name, for summaries and plots."""
         return Sample.from_rows(replace(self.axis, name=name), self.rows, self.detached().data, self.dropped)
 
     @classmethod
-    def stacked_column(cls, pieces: Sequence[Any], sizes: Sequence[int]) -> "Sample":
+    def stacked_column(cls, pieces: Sequence[Any], sizes: Sequence[int]) -> Sample:
         """The rows of all the pieces, in the unit of the first. One that is None says nothing."""
         samples = iter(on_one_axis([piece for piece in pieces if piece is not None]))
         parts = [None if piece is None else next(samples) for piece in pieces]
         rows = [Rows.unknown(size) if part is None else part.rows for part, size in zip(parts, sizes, strict=True)]
         return cls.from_rows(next(part for part in parts if part is not None).axis, Rows.stacked(rows))
 
-    def expanded(self) -> "Sample":
+    def expanded(self) -> Sample:
         """The sample with each row repeated by its count."""
         if self.rows.counts is None:
             return self
         repeated = self[self.rows.expansion()]
         return Sample.from_rows(self.axis, replace(repeated.rows, counts=None), repeated.data)
 
-    def groups(self, by: Any) -> dict[Any, "Sample"]:
+    def groups(self, by: Any) -> dict[Any, Sample]:
         """One sample for each distinct value of a column, in sorted order.
 
         Examples

@@ -28,7 +28,7 @@ class Scale:
     """The unit as the user gave it, which may be a logarithm or name a system of magnitudes."""
 
     @classmethod
-    def of(cls, name: str, unit: Any) -> "Scale":
+    def of(cls, name: str, unit: Any) -> Scale:
         listed = Axis(name, unit)
         if listed.is_magnitude:
             return cls(Axis(name, u.mag), unit)

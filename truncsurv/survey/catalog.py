@@ -147,7 +147,7 @@ class Catalog(Result):
         """Which of the fields each object is in."""
         return np.repeat(np.arange(len(self.found)), [part.rows.size for part in self.found])
 
-    def with_errors(self, error: Any) -> "Catalog":
+    def with_errors(self, error: Any) -> Catalog:
         """The same objects, whose values have a scatter that is normal in mag or dex."""
         if error is None:
             return self
@@ -187,7 +187,7 @@ class Catalog(Result):
         return index
 
     @property
-    def representative(self) -> "Catalog":
+    def representative(self) -> Catalog:
         """Objects in memory that show what is typical: its own or, if it has none, those that it was chosen from."""
         return self if len(self) else replace(self, found=tuple(part.origin for part in self.found))
 
@@ -214,7 +214,7 @@ class Catalog(Result):
                 least[part.can_evolve] = part.objects.nominal.min(initial=least.get(part.can_evolve, np.inf))
         return least
 
-    def summed(self, reducer: Callable[["Catalog"], Array]) -> Array:
+    def summed(self, reducer: Callable[[Catalog], Array]) -> Array:
         """Sums that add over parts of a catalog, for the whole of it."""
         return reducer(self)
 
@@ -265,7 +265,7 @@ class Catalog(Result):
         """Which part each observation that found something is in, whole or as a subpopulation."""
         return {part.origin.signature: index for index, part in enumerate(self.found) if part.origin.rows.size}
 
-    def _require_alike(self, other: "Catalog") -> None:
+    def _require_alike(self, other: Catalog) -> None:
         if self.is_partitioned or other.is_partitioned:
             raise InputError("A catalog on a Dask DataFrame cannot be added. Load it with catalog.compute().")
         units = [each.scale.axis.unit for each in (self, other)]
@@ -278,7 +278,7 @@ class Catalog(Result):
         if not self.fields[0].space.has_geometry_of(other.fields[0].space):
             raise InputError("Catalogs must have the same cosmology, or the same unit of distance, to be added.")
 
-    def __add__(self, other: "Catalog") -> "Catalog":
+    def __add__(self, other: Catalog) -> Catalog:
         if not isinstance(other, Catalog):
             return NotImplemented
         self._require_alike(other)
@@ -301,11 +301,11 @@ class Catalog(Result):
         joined.__dict__.update(_census=self._census + other._census, _places=places, _area=area)
         return joined
 
-    def __radd__(self, other: Any) -> "Catalog":
+    def __radd__(self, other: Any) -> Catalog:
         """``sum`` starts from 0."""
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
-    def __and__(self, other: "Catalog") -> "Catalog":
+    def __and__(self, other: Catalog) -> Catalog:
         if not isinstance(other, Catalog):
             return NotImplemented
         if len(self.parts) > 1 or len(other.parts) > 1:
@@ -322,7 +322,7 @@ class Catalog(Result):
         is_whole = np.ndim(column) == 1 and len(self) != len(column) == sum(self.tallies.values())
         return Data({"column": column}).take(self.rows)["column"] if is_whole else column
 
-    def __getitem__(self, rows: Any) -> "Catalog":
+    def __getitem__(self, rows: Any) -> Catalog:
         is_chosen = np.zeros(len(self), dtype=bool)
         if not isinstance(rows, slice):
             if np.asarray(rows).dtype == bool:
@@ -344,13 +344,13 @@ class Catalog(Result):
 
     __iter__ = None
 
-    def with_fields(self, change: Callable[[Field], Field]) -> "Catalog":
+    def with_fields(self, change: Callable[[Field], Field]) -> Catalog:
         return replace(self, found=tuple(replace(part, field=change(part.field)) for part in self.parts))
 
-    def on_share_of_sky(self, rows: Array, share: float) -> "Catalog":
+    def on_share_of_sky(self, rows: Array, share: float) -> Catalog:
         return self[rows].with_fields(lambda field: replace(field, area=field.area * share))
 
-    def within(self, low: float, high: float) -> "Catalog":
+    def within(self, low: float, high: float) -> Catalog:
         """A catalog with a common selection, as if its surveys had a cut at these brightnesses."""
         cut = LuminosityCut((low, high))
         selections = {id(field.selection): field.selection & cut for field in self.fields}

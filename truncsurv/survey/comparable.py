@@ -10,7 +10,7 @@ from .._kernels.comparable_pairs import PairSum
 from .._kernels.truncated_pairs import Truncated
 from .catalog import Catalog
 
-Brightening = Callable[[Array], Array]
+type Brightening = Callable[[Array], Array]
 """How many dex brighter evolution makes an object at each depth."""
 
 

@@ -49,10 +49,10 @@ class Field:
         """Depths between which the limits are linear."""
         return self.selection.refined(self.space.nodes)
 
-    def faint_side(self) -> "Field":
+    def faint_side(self) -> Field:
         return replace(self, selection=FaintSide(self.selection))
 
-    def _scan(self, z: Array) -> "_Scan":
+    def _scan(self, z: Array) -> _Scan:
         """At the depths themselves or, if they are many, at the nearest of some nodes."""
         depths = np.unique(z) if z.size <= SEARCH_DEPTHS else thinned_nodes(self.nodes, SEARCH_DEPTHS)
         low, high = self.selection.window(depths)

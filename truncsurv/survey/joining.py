@@ -33,7 +33,7 @@ class Census:
     """Each value paired with its neighbour's depth, which shows how often chance alone matches."""
 
     @classmethod
-    def of(cls, objects: Objects) -> "Census":
+    def of(cls, objects: Objects) -> Census:
         order = np.argsort(objects.z, kind="stable")
         z, value = objects.z[order], objects.value[order]
         return cls((_fingerprints(z, value),), (_fingerprints(z, np.roll(value, 1)),))
@@ -49,7 +49,7 @@ class Census:
                 found |= run[np.searchsorted(run, prints).clip(max=run.size - 1)] == prints
         return int(found.sum())
 
-    def __add__(self, other: "Census") -> "Census":
+    def __add__(self, other: Census) -> Census:
         smaller, larger = sorted((other, self), key=lambda census: census.size)
         shared = sum(map(larger._matches, smaller.runs))
         by_chance = sum(map(larger._matches, smaller.decoys))

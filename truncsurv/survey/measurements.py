@@ -35,7 +35,7 @@ class Measurements:
         """Whether the survey's criteria were applied with this noise in mind."""
         return self.is_in_flux or self.depths is not None
 
-    def take(self, rows: Array | slice) -> "Measurements":
+    def take(self, rows: Array | slice) -> Measurements:
         names = [name for name in ("error", "depth_weights", "depth_spread") if getattr(self, name) is not None]
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 

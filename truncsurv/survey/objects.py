@@ -39,7 +39,7 @@ class Objects(NamedTuple):
     chance: Array
     """That of the field's selection, inside the object's window."""
 
-    def take(self, rows: Any) -> "Objects":
+    def take(self, rows: Any) -> Objects:
         return Objects(*(column[rows] for column in self))
 
     def truncated(self) -> Truncated:
@@ -57,7 +57,7 @@ class OwnK(NamedTuple):
     limit: Array
     """Any faint limit of the object's own, measured from the field's."""
 
-    def take(self, rows: Array) -> "OwnK":
+    def take(self, rows: Array) -> OwnK:
         return OwnK(self.field, self.offset[rows], self.limit[rows])
 
 
@@ -83,7 +83,7 @@ class Observed:
     notes: tuple[str, ...] = ()
     measurements: Measurements | None = None
     """None if they are exact. Otherwise ``objects`` holds only their listed or mean values."""
-    whole: "Observed | None" = None
+    whole: Observed | None = None
     """What this is a subpopulation of."""
 
     @property
@@ -91,7 +91,7 @@ class Observed:
         return self.rows.size + sum(rows.size for rows in self.excluded.values())
 
     @property
-    def origin(self) -> "Observed":
+    def origin(self) -> Observed:
         return self.whole or self
 
     @cached_property
@@ -100,7 +100,7 @@ class Observed:
         checksums = (zlib.crc32(each.tobytes()) for each in (self.rows, self.objects.z, self.objects.value))
         return self.field.area, self.field.space.text, self.rows.size, *checksums
 
-    def take(self, index: Array, reason: str = NOT_CHOSEN) -> "Observed":
+    def take(self, index: Array, reason: str = NOT_CHOSEN) -> Observed:
         excluded = dict(self.excluded)
         if index.size < self.rows.size:
             excluded[reason] = np.union1d(excluded.get(reason, index[:0]), np.delete(self.rows, index))

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..results.progress import bar_options, progress_bar
 from .catalog import Catalog, refuse_gap
 
-Reducer = Callable[[Catalog], Array]
+type Reducer = Callable[[Catalog], Array]
 CHECKED_ROWS = 2000
 PILOT_ROWS = 200_000
 """Under limits of the objects' own, this many rows show what is typical and where the catalog is complete."""
@@ -69,7 +69,7 @@ class PartitionedCatalog(Catalog):
     is_partitioned = True
 
     @classmethod
-    def of(cls, frame: Any, observe: Callable[[Any], Catalog], needs_pilot: bool) -> "PartitionedCatalog":
+    def of(cls, frame: Any, observe: Callable[[Any], Catalog], needs_pilot: bool) -> PartitionedCatalog:
         rows = frame._meta
         if needs_pilot:
             rows = frame.map_partitions(_evenly_spaced, max(PILOT_ROWS // frame.npartitions, 1)).compute()

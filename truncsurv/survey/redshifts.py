@@ -34,7 +34,7 @@ def _padded(cells: list[Any], name: str) -> Array:
     try:
         for row, each, length in zip(padded, cells, lengths, strict=True):
             row[:length] = each if length else np.nan
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name!r} must hold a row of numbers for each object.") from None
     return padded if padded.size else np.asarray(cells)
 

@@ -25,7 +25,7 @@ MOST_CELLS = 4000
 HAIR = 1e-7
 """The width of the cells on either side of a cut in luminosity, across which the volume jumps."""
 
-Shift = Callable[[Array], Array]
+type Shift = Callable[[Array], Array]
 
 
 class Coverage(NamedTuple):
@@ -213,10 +213,10 @@ class Region:
     def volume(self, brightness: Array, out_to: Array | None = None) -> Array:
         """The volume, weighted by the chance, in which each brightness would be catalogued; out to a depth if given."""
         if self._is_exact or not brightness.size:
-            volumes = (
+            of_shells = (
                 shell.chance * shell.volume_in_window(brightness, out_to) for shell in self.shells if brightness.size
             )
-            return sum(volumes, np.zeros(brightness.size))
+            return sum(of_shells, np.zeros(brightness.size))
         edges = self._fine_edges(brightness.min(), brightness.max())
         z_edges = np.array([0.0, np.inf]) if out_to is None else self.depths(GRID_STRIPS // 2)
         volumes = np.cumsum(self.moments(z_edges, edges).exposure, axis=0) / np.diff(edges)

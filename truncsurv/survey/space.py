@@ -49,7 +49,7 @@ class Space:
         """The name of a slice."""
         return f"{near:.4g} < z ≤ {far:.4g}" if self.cosmology else f"{near:.4g} to {far:.4g} {self.unit}"
 
-    def has_geometry_of(self, other: "Space") -> bool:
+    def has_geometry_of(self, other: Space) -> bool:
         if self.cosmology is None or other.cosmology is None:
             return self.unit == other.unit
         return self.cosmology is other.cosmology or self.cosmology.is_equivalent(other.cosmology)

@@ -129,7 +129,7 @@ class Survey:
         return known[str(column_unit), floor]
 
     @classmethod
-    def read(cls, path: Any) -> "Survey":
+    def read(cls, path: Any) -> Survey:
         """Read a survey from a TOML file, whose keys are the constructor's keywords.
 
         Examples

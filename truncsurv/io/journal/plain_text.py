@@ -17,7 +17,7 @@ from ..finishing import MOST_LABELS
 from .assembly import assemble, text_columns
 from .layout import Layout, Row, find_layout, is_prose
 
-Splitter = Callable[[list[str]], Iterator[Row]]
+type Splitter = Callable[[list[str]], Iterator[Row]]
 
 DELIMITERS = "\t;|,"
 HEAD_LINES = 300

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Reach(NamedTuple):
     """The share of the slice's volume in which nothing that was found is visible, so that its density is unknown."""
 
     @classmethod
-    def of(cls, known: Array, whole: Array, idle_share: float) -> "Reach":
+    def of(cls, known: Array, whole: Array, idle_share: float) -> Reach:
         share = np.divide(known, whole, out=np.zeros(whole.size), where=whole > 0)
         exposure = np.where(share < DETERMINED, whole, known)
         return cls(np.where(known > 0, exposure, np.nan), np.where(share > 1 - 1e-9, 1.0, share), idle_share)
@@ -125,7 +125,8 @@ class AlongLuminosity:
         running = np.append(0.0, np.cumsum(mass))
         numbers = self.seen(factors)
         for bin_, ranges in self._hidden_cells():
-            numbers[bin_] += sum(running[last] - running[first] for first, last in ranges) @ (weights / visible)
+            hidden: Any = sum(running[last] - running[first] for first, last in ranges)
+            numbers[bin_] += hidden @ (weights / visible)
         return numbers / self.reach.exposure
 
     def covariance(self, on_k: Array) -> tuple[Array, Array]:

@@ -67,7 +67,7 @@ class BinnedLuminosityFunction(Result):
     _settings: Mapping[str, Any] = field(default_factory=dict)
     _counted: Array | None = None
     """Where the unseen are restored: the phi of the objects that were seen, over the whole volume."""
-    _again: Callable[[Catalog], "BinnedLuminosityFunction"] | None = None
+    _again: Callable[[Catalog], BinnedLuminosityFunction] | None = None
     """Where the density against depth is estimated: the same estimate of another catalog."""
 
     def _is_lower_limit(self) -> Array:
@@ -93,14 +93,14 @@ class BinnedLuminosityFunction(Result):
             return bounds
         return widened_by(self._phi, np.array(bounds), np.linalg.norm(self._field_errors, axis=0), level)
 
-    def with_jackknife(self, covariance: Array, degrees: int, note: str) -> "BinnedLuminosityFunction":
+    def with_jackknife(self, covariance: Array, degrees: int, note: str) -> BinnedLuminosityFunction:
         """The same estimate, with the covariance of `point_of` in place of its own errors."""
         kept = {each.name: getattr(self, each.name) for each in fields(BinnedLuminosityFunction)}
         errors = BinErrors(np.diag(covariance).reshape(self._phi.shape), [covariance], degrees=degrees)
         changes: dict[str, Any] = {"notes": [*self.notes, note], "_errors": errors, "_counted": None}
         return BinnedLuminosityFunction(**(kept | changes))
 
-    def point_of(self, other: "BinnedLuminosityFunction") -> Array:
+    def point_of(self, other: BinnedLuminosityFunction) -> Array:
         """Another estimate in the same bins, as a vector."""
         return other._phi.ravel()
 

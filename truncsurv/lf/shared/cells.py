@@ -32,7 +32,7 @@ class Cells(NamedTuple):
         return float(self.squares.sum() / self.number.sum())
 
     @classmethod
-    def of_points(cls, objects: Points, nodes: Points) -> "Cells":
+    def of_points(cls, objects: Points, nodes: Points) -> Cells:
         """Each object at the next node of its own slice."""
         pairs = list(zip(objects.pieces or [objects], nodes.pieces or [nodes], strict=True))
         if len(pairs) < 2:
@@ -47,7 +47,7 @@ class Cells(NamedTuple):
         return cls(nodes.brightness, nodes.z, nodes.weight, *np.hstack(sums))
 
     @classmethod
-    def of(cls, catalog: Catalog, rows: int, columns: int) -> "Cells":
+    def of(cls, catalog: Catalog, rows: int, columns: int) -> Cells:
         objects, space = catalog.objects, catalog.space
         if not catalog.has_common_selection:
             raise InputError(
@@ -92,7 +92,7 @@ class Frame(NamedTuple):
     scale: Array
 
     @classmethod
-    def of(cls, cells: Cells, warp: Callable[[Array], Array]) -> "Frame":
+    def of(cls, cells: Cells, warp: Callable[[Array], Array]) -> Frame:
         points = np.array([cells.brightness, warp(cells.z)])
         return cls(
             warp,

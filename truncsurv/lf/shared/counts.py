@@ -98,7 +98,7 @@ class PoissonCounts:
         influence = self.influence(scores)
         return (influence * (1 - 1 / self.objects.weight)) @ influence.T
 
-    def weighted(self, of_depth: Callable[[Array], Array]) -> "PoissonCounts":
+    def weighted(self, of_depth: Callable[[Array], Array]) -> PoissonCounts:
         objects, nodes = (each.times(of_depth(each.z)) for each in (self.objects, self.nodes))
         return replace(self, objects=objects, nodes=nodes)
 

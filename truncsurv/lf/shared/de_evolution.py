@@ -32,7 +32,7 @@ class DeEvolution:
     """Whether k is 0 only because the data do not fix it."""
 
     @classmethod
-    def choose(cls, catalog: Catalog, evolution: Any, law: Any) -> "DeEvolution":
+    def choose(cls, catalog: Catalog, evolution: Any, law: Any) -> DeEvolution:
         is_auto = isinstance(evolution, str) and evolution == "auto"
         independent = cls(None, 0.0, 0.0, f"luminosity is assumed independent of {catalog.space.name}")
         if evolution is None or (is_auto and law is None and catalog.space.cosmology is None):
@@ -54,7 +54,7 @@ class DeEvolution:
         return cls(law, float(evolution), 0.0, f"evolution removed: k = {evolution:g}, fixed, in {fit.description}")
 
     @classmethod
-    def _fitted(cls, fit: Evolution, small_error: float) -> "DeEvolution":
+    def _fitted(cls, fit: Evolution, small_error: float) -> DeEvolution:
         """k is removed if the data need it, or fix it to within ``small_error``."""
         error = fit.error
         is_needed = abs(fit.z_without_evolution) > SIGNIFICANT
@@ -99,7 +99,7 @@ class Reweighted:
     log_slope: Array | float
 
     @classmethod
-    def of(cls, catalog: Catalog, estimate: Any, removal: DeEvolution, log_slope: Array | float) -> "Reweighted":
+    def of(cls, catalog: Catalog, estimate: Any, removal: DeEvolution, log_slope: Array | float) -> Reweighted:
         rank = np.empty(len(catalog), dtype=np.intp)
         rank[np.lexsort((catalog.objects.value.round(9), catalog.objects.z))] = np.arange(rank.size)
         return cls(estimate, rank, removal.response, log_slope)

@@ -52,7 +52,7 @@ def _harmonic_volume(value: Array, volume: Array, at: Array) -> Array:
 
 def errors_of(catalog: Catalog) -> Array:
     """Of each object's value. They are 0 in a field that has none."""
-    errors = (part.measurements and part.measurements.error for part in catalog.parts)
+    errors = (None if part.measurements is None else part.measurements.error for part in catalog.parts)
     sizes = (part.rows.size for part in catalog.parts)
     return np.concatenate([np.zeros(size) if each is None else each for each, size in zip(errors, sizes, strict=True)])
 
@@ -209,7 +209,7 @@ class WeightedCounts(PoissonCounts):
     slices: Sequence[OwnVolumes] = ()
 
     @classmethod
-    def of(cls, slices: Sequence[OwnVolumes]) -> "WeightedCounts":
+    def of(cls, slices: Sequence[OwnVolumes]) -> WeightedCounts:
         objects = Points.joined([each.objects for each in slices])
         return cls(objects, Points.joined([each.nodes for each in slices]), slices=slices)
 

@@ -21,11 +21,11 @@ class Points:
     """Which depth of a grid each node belongs to."""
     reading: Reading | None = None
     """Where measurements are uncertain, what stands in for the model at these places."""
-    pieces: Sequence["Points"] = ()
+    pieces: Sequence[Points] = ()
     """What these were joined from: the points of each field, or of each slice."""
 
     @classmethod
-    def joined(cls, pieces: Sequence["Points"]) -> "Points":
+    def joined(cls, pieces: Sequence[Points]) -> Points:
         if len(pieces) == 1:
             return pieces[0]
         brightness, z, weight = (
@@ -43,7 +43,7 @@ class Points:
     def _is_read_in_pieces(self) -> bool:
         return any(each.reading for each in self.pieces)
 
-    def times(self, factor: Array | float) -> "Points":
+    def times(self, factor: Array | float) -> Points:
         return replace(self, weight=self.weight * factor)
 
     def log_phi(self, model: PhiModel, point: Array) -> Array:

@@ -10,7 +10,7 @@ from ...survey.catalog import Catalog
 from .binned_result import BinErrors, BinnedLuminosityFunction
 from .binning import Bins, Slice
 
-Exposure = Callable[[Catalog, Slice, Array, Array], Array]
+type Exposure = Callable[[Catalog, Slice, Array, Array], Array]
 """Given a slice, its rows and their bins: the volume times width in which each of them could have been found."""
 
 

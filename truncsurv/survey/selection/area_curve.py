@@ -50,7 +50,7 @@ class AreaCurve:
     has_steps: bool
 
     @classmethod
-    def of(cls, table: Any, limit_unit: Any = None) -> "AreaCurve":
+    def of(cls, table: Any, limit_unit: Any = None) -> AreaCurve:
         """``limit_unit`` is that of the survey's faint limit, if it has one."""
         data = Data(table)
         flux, flux_axis = column_of(data, data.full_name("flux"))

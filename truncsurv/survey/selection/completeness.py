@@ -65,7 +65,7 @@ class Completeness(Selection):
     repeats_the_limit: bool = False
 
     @classmethod
-    def of(cls, given: Any, limits: FluxLimits | None, floor: float) -> "Completeness":
+    def of(cls, given: Any, limits: FluxLimits | None, floor: float) -> Completeness:
         if isinstance(given, str):
             raise InputError("A column of completeness goes to survey.observe(completeness=), not to the Survey.")
         if is_one_value(given):

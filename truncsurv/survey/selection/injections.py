@@ -46,7 +46,7 @@ class RecoveredShare:
     grid: Grid
 
     @classmethod
-    def of(cls, brightness: Array, z: Array, log_dimming: Array, recovered: Array) -> "RecoveredShare":
+    def of(cls, brightness: Array, z: Array, log_dimming: Array, recovered: Array) -> RecoveredShare:
         if z.size < FEWEST_INJECTIONS or recovered.sum() < FEWEST_RECOVERED or not (np.ptp(z) and np.ptp(brightness)):
             raise InputError(
                 f"selection has {z.size} injected sources, {recovered.sum()} of them recovered. It needs "

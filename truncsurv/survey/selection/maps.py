@@ -84,7 +84,7 @@ class SelectionMap(Selection):
     is_of_truth = True
 
     @classmethod
-    def of(cls, given: Any, scale: Scale, bare_unit: Any, space: Space, floor: float) -> "SelectionMap":
+    def of(cls, given: Any, scale: Scale, bare_unit: Any, space: Space, floor: float) -> SelectionMap:
         """``bare_unit`` is that of the numbers which a function takes, or which a table lists without one."""
         if callable(given):
             return cls(_Function(given, scale, bare_unit), (-np.inf, np.inf), floor, "a selection function")

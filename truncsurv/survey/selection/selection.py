@@ -37,11 +37,11 @@ class Selection:
         low = np.clip(faint, *self.cut)
         return low, np.clip(bright, low, self.cut[1])
 
-    def split(self) -> tuple["Selection", "Selection"]:
+    def split(self) -> tuple[Selection, Selection]:
         """The part that acts on measured values, and the part that is of the true ones."""
         return (Selection(), self) if self.is_of_truth else (self, Selection())
 
-    def __and__(self, other: "Selection") -> "Selection":
+    def __and__(self, other: Selection) -> Selection:
         return Both(self, other)
 
 
