@@ -33,7 +33,9 @@ WRITTEN = {"demo": "output/demo_lf.ecsv and output/demo_lf.png", "docs": "docs/_
 def python(*arguments):
     # One BLAS thread: the matrices are small, and tests and benchmarks share the cores.
     single = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-    if status := subprocess.run([PYTHON, *arguments], cwd=ROOT, env=os.environ | single).returncode:
+    # The libraries are installed uncompiled, so each process that a test starts would otherwise compile them again.
+    keep_bytecode = {"PYTHONDONTWRITEBYTECODE": ""}
+    if status := subprocess.run([PYTHON, *arguments], cwd=ROOT, env=os.environ | single | keep_bytecode).returncode:
         sys.exit(status)
 
 

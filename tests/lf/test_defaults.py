@@ -105,7 +105,7 @@ def test_within_fits_only_that_range():
 def test_kelly_refuses_clustered_galaxies():
     survey, table = shipped("galaxies")
     with pytest.raises(ts.IdentifiabilityError, match="clustering.*Use cminus"):
-        ts.lf.kelly(survey.observe(table))
+        ts.lf.kelly(survey.observe(table), chains=2)
 
 
 def test_the_errors_of_a_hundred_bursts_are_stable_and_never_below_what_was_counted(real_data):

@@ -150,7 +150,9 @@ def test_emcee_takes_the_log_probability():
     )
 
 
-@pytest.mark.parametrize("method", [ts.lf.schafer, partial(ts.lf.kelly, chains=2)], ids=["schafer", "kelly"])
+@pytest.mark.parametrize(
+    "method", [ts.lf.schafer, partial(ts.lf.kelly, components=3, chains=2)], ids=["schafer", "kelly"]
+)
 def test_smooth_estimates_halve_the_error_of_bins(quasars, method):
     result, binned = method(quasars), ts.lf.page_carrera(quasars, mocks.QUASAR_BINS, mocks.QUASAR_SLICES)
     table = binned.to_table()
@@ -230,7 +232,7 @@ def test_the_mixture_s_gradient_and_integral():
     )
 
 
-@pytest.mark.parametrize("method", [ts.lf.schafer, ts.lf.kelly])
+@pytest.mark.parametrize("method", [ts.lf.schafer, partial(ts.lf.kelly, chains=2)], ids=["schafer", "kelly"])
 def test_the_sdss_quasars_in_schafer_s_region(real_data, method):
     folder = real_data / "sdss"
     region = {

@@ -111,8 +111,10 @@ class AlongLuminosity:
     def _hidden_cells(self) -> Iterator[tuple[int, list[tuple[Array, Array]]]]:
         """For each bin that some window hides a part of: the cells in it, at each object's depth, below and above."""
         windows, edges = self._windows, self._edges
+        # With no evolution a bin has the same cells at every depth, so one search serves all the objects.
+        shift = 0.0 if self._brightening is None else self._linked_shift
         for bin_ in np.flatnonzero((edges[:-1] < self._objects.low.max()) | (edges[1:] > self._objects.high.min())):
-            first, last = np.searchsorted(windows.values, edges[bin_ : bin_ + 2, None] - self._linked_shift)
+            first, last = np.searchsorted(windows.values, edges[bin_ : bin_ + 2, None] - shift)
             below = np.minimum(first, windows.start), np.minimum(last, windows.start)
             above = np.maximum(first, windows.stop), np.maximum(last, windows.stop)
             yield int(bin_), [below, above]
