@@ -143,7 +143,11 @@ def schafer_elsewhere(rng, size, heavy):
     in_sheets = ts.lf.schafer(_drawn("plain", rng, size, heavy, density))
     truth = mean * SCHECHTER(MAGNITUDES[1:] - 0.5)
     yield "`lf.schafer`, clustered", covers_table(partial(in_sheets.curve_table, MAGNITUDES), truth)
-    of_masses = ts.lf.schafer(_drawn("masses", rng, size, heavy, quantity="quantity"))
+
+
+@case(30, 600, 120)
+def schafer_masses(rng, size, heavy):
+    of_masses = ts.lf.schafer(_drawn("masses", rng, size + 20, heavy, quantity="quantity"))
     truth = MASSES(10 ** (MASS_BINS[1:] - 0.25))
     yield "`lf.schafer`, masses", covers_table(partial(of_masses.curve_table, MASS_BINS), truth)
 
