@@ -19,7 +19,7 @@ SHEAR_PRIOR = 1.0
 MAX_ROUNDS = 60
 STRENGTHS = 3.0, 1e8
 """The floor keeps a sparse end of a spline from bending, and then being extrapolated."""
-DOUBT = 0.3
+DOUBT = 0.2
 """For the errors, each penalty's prior variance rises by this many of its own standard errors; set by simulation."""
 
 
