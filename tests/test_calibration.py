@@ -20,7 +20,7 @@ from validation.calibration import is_calibrated, outcomes
         ("tobit", 200),
         ("heckman", 100),
         ("buckley_james", 150),
-        ("symmetrically_trimmed", 40),
+        ("symmetrically_trimmed", 80),
         ("binned", 50),
         ("partly_seen", 300),
         ("mass_function", 40),

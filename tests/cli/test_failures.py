@@ -208,9 +208,7 @@ def test_a_cluster_that_closes_is_named():
         n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
     ) as cluster:
         line = [*LINES[correlate], "--n-resamples", "900000", "--scheduler", cluster.scheduler_address]
-        # Dask tries to reconnect for as long as it was given to connect.
-        impatient = "from truncsurv.cli import main, resampling; resampling.SECONDS_TO_CONNECT = 4; exit(main.main())"
-        with subprocess.Popen([sys.executable, "-c", impatient, *line], stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen([sys.executable, "-m", "truncsurv", *line], stderr=subprocess.PIPE, text=True) as process:
             watchdog = threading.Timer(60, process.kill)
             watchdog.start()
             while not cluster.scheduler.tasks and process.poll() is None:
