@@ -28,7 +28,7 @@ class Observations(NamedTuple):
     def take(self, rows: Array | slice) -> Observations:
         window = None if self.window is None else (self.window[0][rows], self.window[1][rows])
         arrays = (None if each is None else np.asarray(each)[..., rows] for each in self._replace(window=None))
-        return Observations(*arrays)._replace(window=window)  # type: ignore[arg-type]
+        return Observations(*arrays)._replace(window=window)
 
 
 @dataclass(frozen=True)

@@ -152,11 +152,11 @@ class Reflected(Curve):
         self.anchor = -curve.anchor
 
     @cached_property
-    def low(self) -> Array:  # type: ignore[override]
+    def low(self) -> Array:
         return 0.0 - self._curve.high[::-1]
 
     @cached_property
-    def high(self) -> Array:  # type: ignore[override]
+    def high(self) -> Array:
         return self.low if self._curve.high is self._curve.low else 0.0 - self._curve.low[::-1]
 
     mass = property(lambda self: self._curve.mass[::-1])

@@ -109,11 +109,11 @@ class ProductLimit(Curve):
         self._survival = survival
 
     @cached_property
-    def low(self) -> Array:  # type: ignore[override]
+    def low(self) -> Array:
         return np.append(self.times, self._rows[0].max()) if self._has_tail else self.times
 
     @cached_property
-    def high(self) -> Array:  # type: ignore[override]
+    def high(self) -> Array:
         return np.append(self.times, np.inf) if self._has_tail else self.times
 
     @property
@@ -139,13 +139,13 @@ class ProductLimit(Curve):
         return np.minimum(self.detected / self.at_risk, 1.0)
 
     @cached_property
-    def mass(self) -> Array:  # type: ignore[override]
+    def mass(self) -> Array:
         mass = self._survival[:-1].copy()
         mass[: self.times.size] *= self._hazard
         return mass
 
     @cached_property
-    def objects(self) -> Array:  # type: ignore[override]
+    def objects(self) -> Array:
         values, censored, _, weights, counts, floor = self._rows
         found = self.detected if weights is None else risk_table(values, censored, None, counts, floor)[1]
         return np.append(found, 1.0) if self._has_tail else found

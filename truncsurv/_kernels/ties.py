@@ -120,11 +120,11 @@ def atom_ranges(low: Array, high: Array, floor: float = 0.0) -> tuple[Array, Arr
 
 def _search(ordered: Array, points: Array, side: str) -> Array:
     if points.ndim != 1 or min(points.size, ordered.size) < 2048:
-        return np.searchsorted(ordered, points, side)  # type: ignore[call-overload]
+        return np.searchsorted(ordered, points, side)
     # Searching in order stays in the cache, which more than pays for the sort.
     order = np.argsort(points)
     found = np.empty(points.size, dtype=np.intp)
-    found[order] = np.searchsorted(ordered, points[order], side)  # type: ignore[call-overload]
+    found[order] = np.searchsorted(ordered, points[order], side)
     return found
 
 

@@ -259,7 +259,7 @@ class Turnbull(Curve):
             )
 
     @cached_property
-    def objects(self) -> Array:  # type: ignore[override]
+    def objects(self) -> Array:
         per_mass = self.counts / np.diff(self.below[self.interval], axis=0)[0]
         change = np.bincount(self.interval[0], per_mass, self.mass.size + 1)
         return self.mass * np.cumsum(change - np.bincount(self.interval[1], per_mass, self.mass.size + 1))[:-1]
