@@ -56,7 +56,7 @@ class _Schechter(_Evolving):
     def _shape(cls, x: Array, phi_star: Any, *others: Any) -> Array:
         cutoff = np.exp(x)
         terms = zip((phi_star, *others[1::2]), others[::2], strict=True)
-        per_e_fold: Any = sum(phi * np.exp((alpha + 1) * x - cutoff) for phi, alpha in terms)
+        per_e_fold = sum(phi * np.exp((alpha + 1) * x - cutoff) for phi, alpha in terms)
         return LN_10 * (0.4 if cls.in_magnitudes else 1) * per_e_fold
 
 

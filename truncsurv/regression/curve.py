@@ -58,7 +58,7 @@ class CurveFit(Fit):
     def plot(self, ax: Any = None, *, level: float = ONE_SIGMA, **style: Any) -> Any:
         """Draw the data with arrows at the limits, and the curve with its band. Returns the Axes."""
         ax = draw_scatter(self.x, self.y, ax, may_be_log=True)
-        spaced: Any = np.geomspace if ax.get_xscale() == "log" else np.linspace
+        spaced = np.geomspace if ax.get_xscale() == "log" else np.linspace
         x = spaced(self.x.rows.value.min(), self.x.rows.value.max(), 300)
         lower, upper = self._band(lambda values: self._curve(x, values), level)
         scatter = self._values[-1] if len(self.params) > len(self._curve.names) else None

@@ -160,8 +160,7 @@ class Observation:
     def _listed_chances(self, flux: Array | None, luminosity: Array) -> tuple[Array, Array]:
         """The weight from a completeness column, and the chance under the survey's own selection."""
         criteria, kept = self._criteria, self._table.kept
-        weight: Array = np.broadcast_to(1.0, kept.shape)
-        chance = weight
+        weight = chance = np.broadcast_to(1.0, kept.shape)
         if self._columns.completeness is not None:
             if criteria.completeness is not None:
                 raise InputError("Completeness is given both to the Survey and to observe. Keep one.")

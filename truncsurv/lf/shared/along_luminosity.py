@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -127,7 +127,7 @@ class AlongLuminosity:
         running = np.append(0.0, np.cumsum(mass))
         numbers = self.seen(factors)
         for bin_, ranges in self._hidden_cells():
-            hidden: Any = sum(running[last] - running[first] for first, last in ranges)
+            hidden = sum(running[last] - running[first] for first, last in ranges)
             numbers[bin_] += hidden @ (weights / visible)
         return numbers / self.reach.exposure
 
